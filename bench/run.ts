@@ -1,0 +1,17 @@
+// Runs the suites named on the command line, or all of them.
+import { readdirSync } from 'node:fs'
+import os from 'node:os'
+
+const all = readdirSync(new URL('suites', import.meta.url)).map((file) => file.replace('.ts', ''))
+const named = process.argv.slice(2)
+const unknown = named.find((name) => !all.includes(name))
+if (unknown !== undefined) {
+  console.error(`No suite "${unknown}". There are: ${all.join(', ')}`)
+  process.exit(2)
+}
+
+console.log(`Node ${process.versions.node}, ${os.availableParallelism()} x ${os.cpus()[0]?.model}`)
+for (const name of named.length > 0 ? named : all) {
+  const suite: { run(): Promise<void> } = await import(`./suites/${name}.js`)
+  await suite.run()
+}
