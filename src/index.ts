@@ -1,0 +1,27 @@
+export type { BanOptions } from './limiter/bans.js'
+export type { StoreErrorPolicy } from './limiter/claim.js'
+export type { Decision, Reason } from './limiter/decision.js'
+export type { DecisionEvent, LimiterEvents } from './limiter/events.js'
+export { type Key, type KeyParts, labelOf } from './limiter/key.js'
+export type * from './limiter/limit-spec.js'
+export { createLimiter, type Limiter } from './limiter/limiter.js'
+export type { MarkOptions } from './limiter/marks.js'
+export type * from './limiter/options.js'
+export type { Receipt } from './limiter/reservation.js'
+export {
+  type MemoryStore,
+  type MemoryStoreOptions,
+  memoryStore,
+} from './stores/memory/memory-store.js'
+export {
+  type AsyncStore,
+  type Mark,
+  type Store,
+  StoreError,
+  type StoreEvents,
+  type SyncStore,
+} from './stores/store.js'
+export type { Clock } from './support/clock.js'
+export type { Duration } from './support/duration.js'
+export type { Logger } from './support/logger.js'
+export { ConfigError } from './support/options.js'

@@ -1,0 +1,77 @@
+import { DAY } from '../support/duration.js'
+import type { CalendarUnit } from './limit-spec.js'
+
+/** The days, weeks or months of one time zone. A local date is written as its midnight in UTC. */
+export class Calendar {
+  private readonly format: Intl.DateTimeFormat
+  /** By anchor day. */
+  private readonly cached: (readonly number[] | undefined)[] = []
+
+  /** Throws a `RangeError` for an unknown time zone. */
+  constructor(
+    readonly unit: CalendarUnit,
+    timeZone: string,
+  ) {
+    this.format = new Intl.DateTimeFormat('en-US', { timeZone })
+  }
+
+  /** When the previous, the current and the next period end. Months begin on `anchorDay`. */
+  periodEnds(now: number, anchorDay: number): readonly number[] {
+    let ends = this.cached[anchorDay]
+    if (ends === undefined || now < (ends[0] as number) || now >= (ends[1] as number)) {
+      const today = this.localDate(now)
+      const back = this.periodStart(today, anchorDay, 0) > today ? 1 : 0
+      ends = [0, 1, 2].map((n) => this.firstInstant(this.periodStart(today, anchorDay, n - back)))
+      this.cached[anchorDay] = ends
+    }
+    return ends
+  }
+
+  dayOfMonth(instant: number): number {
+    return new Date(this.localDate(instant)).getUTCDate()
+  }
+
+  private periodStart(today: number, anchorDay: number, periodsAhead: number): number {
+    const date = new Date(today)
+    if (this.unit === 'day') return today + periodsAhead * DAY
+    if (this.unit === 'week') {
+      const daysSinceMonday = (date.getUTCDay() + 6) % 7
+      return today + (periodsAhead * 7 - daysSinceMonday) * DAY
+    }
+    const year = date.getUTCFullYear()
+    const month = date.getUTCMonth() + periodsAhead
+    const lastOfMonth = Date.UTC(year, month + 1, 0)
+    return Math.min(Date.UTC(year, month, anchorDay), lastOfMonth)
+  }
+
+  private localDate(instant: number): number {
+    const parts = this.format.formatToParts(instant)
+    const part = (type: string): number => Number(parts.find((it) => it.type === type)?.value)
+    return Date.UTC(part('year'), part('month') - 1, part('day'))
+  }
+
+  /** Searched for, because a clock change can skip midnight. Offsets are whole minutes. */
+  private firstInstant(date: number): number {
+    let before = (date - DAY) / 60_000
+    let within = (date + DAY) / 60_000
+    while (within - before > 1) {
+      const middle = Math.floor((before + within) / 2)
+      if (this.localDate(middle * 60_000) >= date) within = middle
+      else before = middle
+    }
+    return within * 60_000
+  }
+}
+
+const calendars = new Map<string, Calendar>()
+
+/** Shared, so that limiters built for each request do not search for midnight again. */
+export function calendarOf(unit: CalendarUnit, timeZone: string): Calendar {
+  const key = `${unit} ${timeZone}`
+  let calendar = calendars.get(key)
+  if (calendar === undefined) {
+    calendar = new Calendar(unit, timeZone)
+    calendars.set(key, calendar)
+  }
+  return calendar
+}

@@ -1,0 +1,90 @@
+import type { Gate, Store } from '../stores/store.js'
+import { invalid, isRecord } from '../support/options.js'
+
+/** Who is counted: text, a number, or named parts such as `{ user, org }`. */
+export type Key = string | number | KeyParts
+
+export type KeyParts = Readonly<Record<string, string | number | undefined>>
+
+/** Begins every subject that is not a plain key, so that the two can never be equal. */
+const ENCODED = '\0'
+const LONGEST_KEY = 1024 * 1024
+
+function partText(value: unknown, part?: string): string {
+  if (typeof value === 'string' && value !== '' && value.length <= LONGEST_KEY) return value
+  if (typeof value === 'number' && Number.isFinite(value)) return String(value)
+  const path = part === undefined ? ['key'] : ['key', part]
+  throw invalid(path, `a number, or text of 1 to ${LONGEST_KEY} characters`, value)
+}
+
+function encodePart(key: KeyParts, part: string): string {
+  const value = partText(key[part], part)
+  return `${ENCODED}${part.length}:${part}${value.length}:${value}`
+}
+
+function partsOf(key: KeyParts): string[] {
+  const parts = Object.keys(key).filter((part) => key[part] !== undefined)
+  if (parts.length === 0) throw invalid(['key'], 'at least one part, such as { user }', key)
+  return parts
+}
+
+/** The text that stands for a whole key in a store. Different keys never give the same. */
+export function subjectOf(key: Key): string {
+  if (typeof key === 'object' && isRecord(key)) {
+    return partsOf(key)
+      .sort()
+      .map((part) => encodePart(key, part))
+      .join('')
+  }
+  const plain = partText(key)
+  return plain.charCodeAt(0) === 0 ? ENCODED + plain : plain
+}
+
+export function hasPart(key: Key, per: string | undefined): boolean {
+  if (per === undefined || per === 'global') return true
+  return typeof key === 'object' && key[per] !== undefined
+}
+
+/** Whom a limit with `per` counts. */
+export function partSubject(key: Key, per: string): string {
+  if (per === 'global') return ''
+  return partText(typeof key === 'object' ? key[per] : undefined, per)
+}
+
+/** The part that a key belongs to: the user, else the first part, and an organisation only alone. */
+function ownPart(key: KeyParts): string {
+  const parts = partsOf(key)
+  if (parts.includes('user')) return 'user'
+  return parts.find((part) => part !== 'org') ?? 'org'
+}
+
+/** Whether a limit with `per` counts this key's own use, and not a use shared with other keys. */
+export function isOwnCount(key: Key, per: string | undefined): boolean {
+  return per === undefined || (typeof key === 'object' && per === ownPart(key))
+}
+
+/** A mark holds for a key if it was set on the whole key or on one of its parts. */
+export function gatesOf(scope: string, key: Key, subject: string): Gate[] {
+  const gates = [{ scope, subject }]
+  if (typeof key !== 'object') return gates
+  const parts = partsOf(key)
+  if (parts.length > 1) {
+    for (const part of parts) gates.push({ scope, subject: encodePart(key, part) })
+  }
+  return gates
+}
+
+const ADDRESS = /^(?:\d{1,3}(?:\.\d{1,3}){3}|(?:[\da-f]{0,4}:){2,7}[\da-f]{0,4})(?:\/\d{1,3})?$/
+
+/** Addresses stay readable. Any other text may be a credential, so a keyed hash stands for it. */
+export function redact(value: string, store: Store): string {
+  return ADDRESS.test(value) ? value : `#${store.digest(value).slice(0, 10)}`
+}
+
+/** A key as operators may see it in lists, logs and alerts. */
+export function labelOf(key: Key, store: Store): string {
+  if (typeof key !== 'object') return redact(String(key), store)
+  return partsOf(key)
+    .map((part) => `${part}:${redact(String(key[part]), store)}`)
+    .join(' ')
+}

@@ -1,0 +1,61 @@
+import { Kind } from '../algorithms/types.js'
+import { deriveKey } from '../stores/fingerprint.js'
+import type { Counter } from '../stores/store.js'
+import type { Calendar } from './calendar.js'
+import type { ParsedLimit } from './parse-limit.js'
+
+/** A checked limit of one plan: what the store needs, and what the limiter needs beside it. */
+export interface Limit extends Counter {
+  readonly name: string
+  readonly per: string | undefined
+  readonly countsCalls: boolean
+  /** The number that callers are told: a token bucket's size, otherwise `limit`. */
+  readonly quota: number
+  readonly burst: number | undefined
+  readonly queue: number
+  readonly calendar: Calendar | undefined
+}
+
+type Basis = Omit<Limit, 'limit' | 'capacity' | 'quota' | 'periodEnds'>
+
+function capacityOf(basis: Basis, limit: number): number {
+  if (limit === 0) return 0
+  // Those whose turn comes within the current millisecond do not queue.
+  if (basis.kind === Kind.LeakyBucket) return basis.queue + Math.ceil(limit / basis.window)
+  return basis.burst ?? limit
+}
+
+/** Every limit is made here, so that all have one shape and the hot path stays monomorphic. */
+export function withNumbers(
+  basis: Basis,
+  limit: number,
+  periodEnds: readonly number[] | undefined,
+): Limit {
+  const capacity = capacityOf(basis, limit)
+  return {
+    kind: basis.kind,
+    limit,
+    window: basis.window,
+    capacity,
+    periodEnds,
+    id: basis.id,
+    saltHigh: basis.saltHigh,
+    saltLow: basis.saltLow,
+    name: basis.name,
+    per: basis.per,
+    countsCalls: basis.countsCalls,
+    quota: basis.kind === Kind.TokenBucket ? capacity : limit,
+    burst: basis.burst,
+    queue: basis.queue,
+    calendar: basis.calendar,
+  }
+}
+
+export function compileLimit(limiterName: string, parsed: ParsedLimit, kind: Kind): Limit {
+  const { name, per, period, window, countsCalls, burst, queue = 0, calendar } = parsed
+  // Stored counters are found by this text: changing its form would orphan them.
+  const id = JSON.stringify([limiterName, name, per ?? '', kind, period])
+  const [saltHigh, saltLow] = deriveKey(id, 0)
+  const basis = { kind, window, id, saltHigh, saltLow, name, per, countsCalls }
+  return withNumbers({ ...basis, burst, queue, calendar }, parsed.limit, undefined)
+}

@@ -1,0 +1,153 @@
+import { expirySecond, keepsEntries } from '../../algorithms/counter.js'
+import { Kind, type Reading, type Sequence, type State } from '../../algorithms/types.js'
+import { type Fingerprint, fingerprint, type HashKey } from '../fingerprint.js'
+import type { Counter } from '../store.js'
+import { Ring } from './ring.js'
+import { ABSENT, PINNED, Shard } from './shard.js'
+
+const MAX_SHARDS = 256
+const KEYS_PER_SHARD = 4096
+/** Evicting scans a shard, so it drops this share at a time. */
+const EVICTED_SHARE = 1 / 16
+
+/** A working copy of one counter, and the slot that it came from. */
+export class Cell implements State {
+  at = 0
+  used = 0
+  carry = 0
+  entries: Sequence | undefined = undefined
+
+  shard!: Shard
+  high = 0
+  low = 0
+  offset = ABSENT
+  version = 0
+}
+
+function fullnessOf(rate: Counter, reading: Reading): number {
+  // A forgotten lease would let its slot be taken twice.
+  if (reading.available < 1 || rate.kind === Kind.Lease) return PINNED
+  return Math.max(0, ((1 - reading.available / rate.capacity) * (PINNED - 1)) | 0)
+}
+
+/** Every counter of a memory store, in shards small enough that no resize or sweep is a pause. */
+export class CounterTable {
+  private readonly shards: Shard[]
+  /** One slot for each counter, shared by the keys that found no room. */
+  private readonly overflow = new Shard()
+  private readonly hash: Fingerprint = new Int32Array(2)
+  private readonly key0: number
+  private readonly key1: number
+  private count = 0
+  /** Shards that had nothing to evict, since the second `barrenSecond` began. */
+  private readonly barren = new Set<Shard>()
+  private barrenSecond = 0
+
+  constructor(
+    private readonly maxKeys: number,
+    key: HashKey,
+    private readonly onOverflow: (now: number) => void,
+  ) {
+    const wanted = 2 ** Math.floor(Math.log2(Math.max(1, maxKeys / KEYS_PER_SHARD)))
+    this.shards = Array.from({ length: Math.min(wanted, MAX_SHARDS) }, () => new Shard())
+    this.key0 = key[0]
+    this.key1 = key[1]
+  }
+
+  get size(): number {
+    return this.count
+  }
+
+  /** Fills `cell` with a counter's state. `pending` new keys are about to be saved before it. */
+  load(cell: Cell, rate: Counter, subject: string, now: number, pending: number): void {
+    this.locate(cell, rate, subject)
+    if (cell.offset === ABSENT && this.count + pending >= this.maxKeys) {
+      if (!this.makeRoom(cell.shard, now)) this.divertToOverflow(cell, rate, now)
+    }
+    if (cell.offset !== ABSENT && cell.shard.read(cell.offset, cell, now)) return
+    cell.at = now
+    cell.used = 0
+    cell.carry = 0
+    cell.entries = keepsEntries(rate.kind) ? new Ring() : undefined
+  }
+
+  /** Writes back a loaded cell, which `reading` describes. */
+  save(cell: Cell, rate: Counter, reading: Reading, now: number): void {
+    const { shard } = cell
+    let offset = cell.version === shard.version ? cell.offset : shard.find(cell.high, cell.low)
+    if (reading.resetMs === 0) {
+      this.free(shard, offset)
+      return
+    }
+    if (offset === ABSENT) {
+      const before = shard.count
+      offset = shard.insert(cell.high, cell.low, now)
+      this.recount(shard, before)
+    }
+    shard.write(offset, cell, expirySecond(reading, now), fullnessOf(rate, reading))
+  }
+
+  delete(rate: Counter, subject: string): void {
+    const cell = new Cell()
+    this.locate(cell, rate, subject)
+    this.free(cell.shard, cell.offset)
+  }
+
+  private locate(cell: Cell, rate: Counter, subject: string): void {
+    const { hash, shards } = this
+    fingerprint(subject, this.key0 ^ rate.saltHigh, this.key1 ^ rate.saltLow, hash)
+    const low = hash[1] as number
+    point(cell, shards[low & (shards.length - 1)] as Shard, hash[0] as number, low)
+  }
+
+  private divertToOverflow(cell: Cell, rate: Counter, now: number): void {
+    point(cell, this.overflow, rate.saltHigh, rate.saltLow)
+    this.onOverflow(now)
+  }
+
+  private free(shard: Shard, offset: number): void {
+    if (offset === ABSENT) return
+    shard.delete(offset)
+    this.recount(shard, shard.count + 1)
+  }
+
+  private recount(shard: Shard, before: number): void {
+    if (shard !== this.overflow) this.count += shard.count - before
+  }
+
+  /** Frees expired keys if there are any, else the least used. Returns whether any went. */
+  private makeRoom(preferred: Shard, now: number): boolean {
+    const second = Math.floor(now / 1000)
+    if (second !== this.barrenSecond) {
+      this.barren.clear()
+      this.barrenSecond = second
+    }
+    if (this.barren.size === this.shards.length) return false
+
+    const stale = this.shards.find((shard) => shard.earliestExpiry <= second)
+    if (stale !== undefined && this.shrink(stale, () => stale.dropExpired(now))) return true
+
+    // One scan a call at most, so that a table full of pinned keys causes no pause either.
+    const shard = this.barren.has(preferred)
+      ? (this.shards.find((it) => !this.barren.has(it)) as Shard)
+      : preferred
+    if (this.shrink(shard, () => shard.evict(Math.ceil(shard.count * EVICTED_SHARE)))) return true
+    this.barren.add(shard)
+    return false
+  }
+
+  private shrink(shard: Shard, drop: () => void): boolean {
+    const before = shard.count
+    drop()
+    this.recount(shard, before)
+    return shard.count < before
+  }
+}
+
+function point(cell: Cell, shard: Shard, high: number, low: number): void {
+  cell.shard = shard
+  cell.high = high === 0 ? 1 : high
+  cell.low = low
+  cell.offset = shard.find(cell.high, low)
+  cell.version = shard.version
+}

@@ -1,0 +1,218 @@
+import type { Sequence, State } from '../../algorithms/types.js'
+
+// A slot's fields, by byte offset. The low byte of a fingerprint picks the shard, so that byte
+// of TAG is free to hold the slot's fullness and whether it has entries.
+const HIGH = 0
+const TAG = 4
+const EXPIRY = 8
+const AT = 12
+const USED = 20
+const CARRY = 28
+const SLOT_BYTES = 36
+
+const FLAGS = 0xff
+const HAS_ENTRIES = 0x80
+/** The fullness of a counter that must not be evicted. Others range from 0 to one below it. */
+export const PINNED = 0x7f
+
+/** Expiry seconds are 32 bits; the last value stands for any later time. */
+const NEVER = 0xffffffff
+
+// Tables stay between these loads while they grow, which is 45 to 56 bytes a key.
+const MAX_LOAD = 0.8
+const LOAD_AFTER_RESIZE = 0.64
+/** Spare slots keep probes short in small tables, where they cost next to nothing. */
+const SPARE_SLOTS = 64
+
+export const ABSENT = -1
+
+const EMPTY_TABLE = new DataView(new ArrayBuffer(SLOT_BYTES))
+
+/** An open-addressed hash table of counters in one buffer: no object or string for each key. */
+export class Shard {
+  count = 0
+  /** No slot expires before this second. */
+  earliestExpiry = NEVER
+  /** Changes whenever slots move, which makes offsets stale. */
+  version = 0
+
+  private view: DataView = EMPTY_TABLE
+  private slots = 1
+  /** The entries of logs and leases. Such a slot keeps its index here in CARRY. */
+  private readonly sequences: (Sequence | undefined)[] = []
+  private readonly freeSequences: number[] = []
+
+  /** The offset of a fingerprint's slot, or `ABSENT`. `high` is never 0, which marks a free slot. */
+  find(high: number, low: number): number {
+    const { view } = this
+    for (let offset = this.home(high); ; offset = this.next(offset)) {
+      const stored = view.getInt32(offset + HIGH, true)
+      if (stored === high && ((view.getInt32(offset + TAG, true) ^ low) & ~FLAGS) === 0) {
+        return offset
+      }
+      if (stored === 0) return ABSENT
+    }
+  }
+
+  /** Copies a slot into `state`. Returns false, and copies nothing, if it has expired. */
+  read(offset: number, state: State, now: number): boolean {
+    const { view } = this
+    if (this.isExpired(offset, now)) return false
+    state.at = view.getFloat64(offset + AT, true)
+    state.used = view.getFloat64(offset + USED, true)
+    state.carry = view.getFloat64(offset + CARRY, true)
+    state.entries = this.hasEntries(offset) ? this.sequences[state.carry] : undefined
+    return true
+  }
+
+  write(offset: number, state: State, expirySecond: number, fullness: number): void {
+    const { view } = this
+    const expiry = Math.max(0, Math.min(expirySecond, NEVER))
+    let tag = (view.getInt32(offset + TAG, true) & ~FLAGS) | fullness
+    let carry = state.carry
+    if (state.entries !== undefined) {
+      carry = this.keepSequence(offset, state.entries)
+      tag |= HAS_ENTRIES
+    }
+    view.setInt32(offset + TAG, tag, true)
+    view.setUint32(offset + EXPIRY, expiry, true)
+    view.setFloat64(offset + AT, state.at, true)
+    view.setFloat64(offset + USED, state.used, true)
+    view.setFloat64(offset + CARRY, carry, true)
+    if (expiry < this.earliestExpiry) this.earliestExpiry = expiry
+  }
+
+  /** Claims a slot for a fingerprint that is absent. The caller writes it at once. */
+  insert(high: number, low: number, now: number): number {
+    if (this.count + 1 > this.slots * MAX_LOAD) {
+      this.dropExpired(now)
+      this.resize()
+    }
+    const offset = this.firstFree(high)
+    this.view.setInt32(offset + HIGH, high, true)
+    this.view.setInt32(offset + TAG, low & ~FLAGS, true)
+    this.count += 1
+    return offset
+  }
+
+  /** Frees a slot, and moves later ones back so that no probe ends early at the gap. */
+  delete(offset: number): void {
+    const { view } = this
+    if (this.hasEntries(offset)) this.releaseSequence(view.getFloat64(offset + CARRY, true))
+    let gap = offset
+    for (let probe = this.next(gap); ; probe = this.next(probe)) {
+      const high = view.getInt32(probe + HIGH, true)
+      if (high === 0) break
+      if (this.distance(this.home(high), probe) >= this.distance(gap, probe)) {
+        copySlot(view, probe, view, gap)
+        gap = probe
+      }
+    }
+    view.setInt32(gap + HIGH, 0, true)
+    this.count -= 1
+    this.version += 1
+  }
+
+  dropExpired(now: number): void {
+    if (this.earliestExpiry * 1000 > now) return
+    let earliest = NEVER
+    this.deleteWhere((offset) => {
+      if (this.isExpired(offset, now)) return true
+      earliest = Math.min(earliest, this.view.getUint32(offset + EXPIRY, true))
+      return false
+    })
+    this.earliestExpiry = earliest
+  }
+
+  /** Drops up to `wanted` of the least full slots, and never a pinned one. */
+  evict(wanted: number): void {
+    const toDrop = new Int32Array(PINNED + 1)
+    for (let offset = 0; offset < this.slots * SLOT_BYTES; offset += SLOT_BYTES) {
+      if (this.isTaken(offset)) (toDrop[this.fullness(offset)] as number)++
+    }
+    toDrop[PINNED] = 0
+    let left = wanted
+    for (let fullness = 0; fullness < PINNED; fullness++) {
+      toDrop[fullness] = Math.min(toDrop[fullness] as number, left)
+      left -= toDrop[fullness] as number
+    }
+    // Starting anywhere keeps one end of the table from being emptied while the other fills up.
+    const start = Math.floor(Math.random() * this.slots) * SLOT_BYTES
+    this.deleteWhere((offset) => (toDrop[this.fullness(offset)] as number)-- > 0, start)
+  }
+
+  private deleteWhere(doomed: (offset: number) => boolean, start = 0): void {
+    let offset = start
+    for (let visited = 0; visited < this.slots; visited++) {
+      while (this.isTaken(offset) && doomed(offset)) this.delete(offset)
+      offset = this.next(offset)
+    }
+  }
+
+  private resize(): void {
+    const old = this.view
+    const oldBytes = this.slots * SLOT_BYTES
+    this.slots = Math.ceil(this.count / LOAD_AFTER_RESIZE) + SPARE_SLOTS
+    this.view = new DataView(new ArrayBuffer(this.slots * SLOT_BYTES))
+    for (let offset = 0; offset < oldBytes; offset += SLOT_BYTES) {
+      const high = old.getInt32(offset + HIGH, true)
+      if (high !== 0) copySlot(old, offset, this.view, this.firstFree(high))
+    }
+    this.version += 1
+  }
+
+  private home(high: number): number {
+    return (((high >>> 0) * this.slots * 2 ** -32) | 0) * SLOT_BYTES
+  }
+
+  private next(offset: number): number {
+    const following = offset + SLOT_BYTES
+    return following === this.slots * SLOT_BYTES ? 0 : following
+  }
+
+  private distance(from: number, to: number): number {
+    return to >= from ? to - from : to - from + this.slots * SLOT_BYTES
+  }
+
+  private firstFree(high: number): number {
+    let offset = this.home(high)
+    while (this.isTaken(offset)) offset = this.next(offset)
+    return offset
+  }
+
+  private isTaken(offset: number): boolean {
+    return this.view.getInt32(offset + HIGH, true) !== 0
+  }
+
+  private isExpired(offset: number, now: number): boolean {
+    const expiry = this.view.getUint32(offset + EXPIRY, true)
+    return expiry * 1000 <= now && expiry !== NEVER
+  }
+
+  private fullness(offset: number): number {
+    return this.view.getUint8(offset + TAG) & PINNED
+  }
+
+  private hasEntries(offset: number): boolean {
+    return (this.view.getUint8(offset + TAG) & HAS_ENTRIES) !== 0
+  }
+
+  private keepSequence(offset: number, entries: Sequence): number {
+    const index = this.hasEntries(offset)
+      ? this.view.getFloat64(offset + CARRY, true)
+      : (this.freeSequences.pop() ?? this.sequences.length)
+    this.sequences[index] = entries
+    return index
+  }
+
+  private releaseSequence(index: number): void {
+    this.sequences[index] = undefined
+    this.freeSequences.push(index)
+  }
+}
+
+function copySlot(from: DataView, fromOffset: number, to: DataView, toOffset: number): void {
+  for (let byte = 0; byte < SLOT_BYTES; byte += 4) {
+    to.setInt32(toOffset + byte, from.getInt32(fromOffset + byte, true), true)
+  }
+}
