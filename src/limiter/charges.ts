@@ -3,7 +3,7 @@ import type { Clock } from '../support/clock.js'
 import { invalid, isRecord, wholeNumber } from '../support/options.js'
 import type { Calendar } from './calendar.js'
 import type { LimitCharge } from './claim.js'
-import { type Key, partSubject } from './key.js'
+import { type Key, partOf, subjectOf } from './key.js'
 import { type Limit, withNumbers } from './limit.js'
 import type { PlanChoice } from './options.js'
 
@@ -52,17 +52,17 @@ export function checkOverrides(overrides: unknown, counters: readonly Limit[]): 
   }
 }
 
-export function chargeOf(
-  rate: Limit,
-  key: Key,
-  subject: string,
-  cost: number,
-  min: number,
-): LimitCharge {
-  return {
-    rate,
-    subject: rate.per === undefined ? subject : partSubject(key, rate.per),
-    cost: rate.countsCalls ? 1 : cost,
-    min: rate.countsCalls ? 1 : min,
-  }
+/** Gives the key that a limit with `per` counts, in place of that part of the call's key. */
+export type PartSource = (per: string) => Key
+
+/** Whom `limit` counts, given the `subject` of the whole key. */
+export function subjectFor(limit: Limit, key: Key, subject: string, parts?: PartSource): string {
+  const { per } = limit
+  if (per === undefined) return subject
+  if (per === 'global') return ''
+  return subjectOf(parts === undefined ? partOf(key, per) : parts(per))
+}
+
+export function chargeOf(rate: Limit, subject: string, cost: number, min: number): LimitCharge {
+  return { rate, subject, cost: rate.countsCalls ? 1 : cost, min: rate.countsCalls ? 1 : min }
 }

@@ -66,10 +66,13 @@ function conclude(verdicts: Verdict[], mode: Mode): MaybePromise<Ruling> {
 
 /** A limit that others can spend, such as a global one, says nothing about this caller. */
 function earnsStrike({ claim, decision, readings }: Verdict): boolean {
-  const { by, key, charges } = claim
+  const { by, key, charges, gates } = claim
   if (decision.allowed || decision.degraded) return false
   if (by.bans === undefined || by.shadow || !claim.bannable) return false
-  return readings.some((it, i) => it.retryAfterMs > 0 && isOwnCount(key, charges[i]?.rate.per))
+  return charges.some(({ rate, subject }, index) => {
+    const isOwn = subject === gates[0]?.subject || isOwnCount(key, rate.per)
+    return isOwn && (readings[index]?.retryAfterMs ?? 0) > 0
+  })
 }
 
 function strike({ claim, decision }: Verdict): MaybePromise<void> {

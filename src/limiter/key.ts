@@ -17,9 +17,10 @@ function partText(value: unknown, part?: string): string {
   throw invalid(path, `a number, or text of 1 to ${LONGEST_KEY} characters`, value)
 }
 
-function encodePart(key: KeyParts, part: string): string {
-  const value = partText(key[part], part)
-  return `${ENCODED}${part.length}:${part}${value.length}:${value}`
+/** The subject of the key `{ [part]: value }`. */
+export function encodePart(part: string, value: unknown): string {
+  const text = partText(value, part)
+  return `${ENCODED}${part.length}:${part}${text.length}:${text}`
 }
 
 function partsOf(key: KeyParts): string[] {
@@ -33,7 +34,7 @@ export function subjectOf(key: Key): string {
   if (typeof key === 'object' && isRecord(key)) {
     return partsOf(key)
       .sort()
-      .map((part) => encodePart(key, part))
+      .map((part) => encodePart(part, key[part]))
       .join('')
   }
   const plain = partText(key)
@@ -46,8 +47,7 @@ export function hasPart(key: Key, per: string | undefined): boolean {
 }
 
 /** Whom a limit with `per` counts. */
-export function partSubject(key: Key, per: string): string {
-  if (per === 'global') return ''
+export function partOf(key: Key, per: string): Key {
   return partText(typeof key === 'object' ? key[per] : undefined, per)
 }
 
@@ -69,7 +69,7 @@ export function gatesOf(scope: string, key: Key, subject: string): Gate[] {
   if (typeof key !== 'object') return gates
   const parts = partsOf(key)
   if (parts.length > 1) {
-    for (const part of parts) gates.push({ scope, subject: encodePart(key, part) })
+    for (const part of parts) gates.push({ scope, subject: encodePart(part, key[part]) })
   }
   return gates
 }

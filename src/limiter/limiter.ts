@@ -7,7 +7,7 @@ import { allOf, andThen, type MaybePromise } from '../support/maybe-promise.js'
 import { ConfigError, checkOptions, flag, invalid, oneOf, wholeNumber } from '../support/options.js'
 import type { Verdict } from './apply.js'
 import { Bans } from './bans.js'
-import { chargeOf, checkOverrides, limitFor } from './charges.js'
+import { chargeOf, checkOverrides, limitFor, type PartSource, subjectFor } from './charges.js'
 import type { Claim, Claimant, StoreErrorPolicy } from './claim.js'
 import { decide, type Ruling } from './decide.js'
 import { type Decision, decisionOf, remainingOf } from './decision.js'
@@ -119,7 +119,8 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
       const subject = subjectOf(key)
       const charges = this.planFor(options)
         .limits.filter((it) => hasPart(key, it.per))
-        .map((it) => chargeOf(limitFor(it, options, this.store.clock), key, subject, 0, 0))
+        .map((it) => limitFor(it, options, this.store.clock))
+        .map((it) => chargeOf(it, subjectFor(it, key, subject), 0, 0))
       return andThen(this.store.apply({ mode: Mode.Peek, charges, gates: [] }), ({ readings }) => {
         const limits = charges.map(({ rate }, index) => {
           const reading = readings[index] as Reading
@@ -143,7 +144,7 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
       // Slots stay: their work is still running, and will free them.
       const counts = this.plans.counters
         .filter((it) => it.kind !== Kind.Lease && isOwnCount(key, it.per))
-        .map((it) => chargeOf(it, key, gate.subject, 0, 0))
+        .map((rate) => ({ rate, subject: subjectFor(rate, key, gate.subject) }))
       const targets = [...counts, ...(this.bans?.targets(gate.subject) ?? [])]
       forgetLocally(store, gate, targets)
       const steps = [store.reset(targets), store.clearMark(gate, ['ban'])]
@@ -176,14 +177,14 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
   }
 
   /** Prepares this limiter's part in a decision that `decide` makes for several at once. */
-  claim(key: Key, options: ReserveOptions = NO_OPTIONS): Claim {
+  claim(key: Key, options: ReserveOptions = NO_OPTIONS, parts?: PartSource): Claim {
     const cost = options.cost === undefined ? 1 : wholeNumber(options.cost, ['cost'])
     const min = options.min === undefined ? cost : wholeNumber(options.min, ['min'], 0, cost)
     const subject = subjectOf(key)
     const plan = this.planFor(options)
     const { clock } = this.store
     const charges = plan.limits.map((limit) =>
-      chargeOf(limitFor(limit, options, clock), key, subject, cost, min),
+      chargeOf(limitFor(limit, options, clock), subjectFor(limit, key, subject, parts), cost, min),
     )
     const gates = gatesOf(this.name, key, subject)
     return { by: this, key, plan: plan.name, cost, charges, gates, bannable: true }

@@ -1,0 +1,57 @@
+// What passes between a policy and an adapter.
+import type { Decision } from '../limiter/decision.js'
+import type { Connection } from './address/client.js'
+
+export type HeaderMap = Record<string, string>
+
+/** A request's body as bytes, or as the application's own parser already left it. */
+export type Body = { bytes: Uint8Array } | { parsed: unknown } | { isTooLarge: true }
+
+/** A request of any framework, as a policy sees it. */
+export interface RequestView<Native = unknown> extends Connection {
+  /** In upper case. */
+  readonly method: string
+  /** The path and query as the client spelled them, whatever the policy is mounted under. */
+  readonly target: string
+  /** What users' functions receive. */
+  readonly native: Native
+  /** One object for the whole life of the request, on which stacked policies leave notes. */
+  readonly carrier: object
+  /** A header that earlier middleware already put on the response. */
+  responseHeader?(name: string): string | undefined
+  /** Reads the body and leaves it readable for the handler. */
+  body?(maxBytes: number): Promise<Body>
+}
+
+/** An answer that the adapter sends in place of running the handler. */
+export interface Reply {
+  status: number
+  headers: HeaderMap
+  body: string | Uint8Array
+}
+
+/** How a response began. */
+export interface ResponseHead {
+  readonly status: number
+  header(name: string): string | undefined
+}
+
+/** Something that the policy holds while the handler works. Neither call throws. */
+export interface Work {
+  /** The work is over. `response` is undefined if the client left before there was one. */
+  end(response: ResponseHead | undefined): void
+  /** The client left and the handler may still be running: slots now last only their lease. */
+  abandon(): void
+}
+
+/** A policy's answer to a request. */
+export interface Admission {
+  /** The tightest of this and earlier policies. Undefined when no rule counted the request. */
+  readonly decision: Decision | undefined
+  /** For the handler's response. A reply already has them. */
+  readonly headers: HeaderMap | undefined
+  readonly reply: Reply | undefined
+  readonly work: Work | undefined
+  /** A leaky bucket's delay. `Policy.admit` has already waited for it. */
+  readonly delayMs: number
+}

@@ -1,0 +1,86 @@
+import type { Decision } from '../limiter/decision.js'
+import type { Limits } from '../limiter/limit-spec.js'
+import type { LimiterOptions } from '../limiter/options.js'
+import type { Store } from '../stores/store.js'
+import type { Logger } from '../support/logger.js'
+import type { MaybePromise } from '../support/maybe-promise.js'
+import type { ProxyOptions } from './address/client.js'
+import type { RangeList } from './address/ranges.js'
+import type { HeaderMap } from './exchange.js'
+import type { HeaderStyle } from './headers.js'
+import type { Identity, IdentityPart } from './identity.js'
+
+/** What a rule counts. `bearer`, `header:` and `cookie:` need `unverified: true`. */
+export type By<Request> =
+  | 'ip'
+  | IdentityPart
+  | 'bearer'
+  | `header:${string}`
+  | `cookie:${string}`
+  | ((request: Request) => string | number | null | undefined)
+
+/** Changes to the usual refusal. An object as `body` is sent as JSON. */
+export interface CustomReply {
+  status?: number
+  headers?: HeaderMap
+  body?: string | object
+}
+
+/** How a refusal looks. A rule's settings take the place of the policy's. */
+export interface RefusalOptions<Request> {
+  /** Default 429. */
+  status?: number
+  /** Text for the body's `error`, or an object to send as the whole body. */
+  message?: string | object
+  /** Answer with `application/problem+json`. */
+  problem?: boolean
+  handler?: (request: Request, decision: Decision) => MaybePromise<CustomReply | undefined>
+}
+
+type Match<Request> = string | readonly string[] | ((request: Request) => boolean)
+
+export interface RuleOptions<Request = unknown>
+  extends Omit<LimiterOptions, 'store'>,
+    RefusalOptions<Request> {
+  /** Routes such as `'/api/*'` or `'GET /items/:id'`. Default: every request. */
+  match?: Match<Request>
+  /** No rule applies to the requests that this one matches. */
+  exempt?: boolean
+  /** Default `ip`. A caller without it is counted by address; a list counts the combination. */
+  by?: By<Request> | readonly By<Request>[]
+  /** Nobody has checked what `by` reads, so callers also count under `ceiling`. */
+  unverified?: boolean
+  /** For each address's unverified callers, and its CORS preflights. Default: ten times the limits. */
+  ceiling?: Limits
+  cost?: number | ((request: Request) => number)
+  /** Give the charge back unless the response's status is 400 or more, or unless it is less. */
+  countOnly?: 'failed' | 'successful'
+}
+
+export interface PolicySettings<Request = unknown>
+  extends ProxyOptions,
+    RefusalOptions<Request>,
+    Pick<LimiterOptions, 'onStoreError' | 'instances' | 'shadow'> {
+  store?: Store
+  /** Addresses that are never counted. */
+  exempt?: RangeList
+  /** Addresses that get 403, even if they are exempt too. */
+  deny?: RangeList
+  /** Runs once for each request that a rule matches. If it throws, the handler does not run. */
+  identify?: (request: Request) => MaybePromise<Identity | null | undefined>
+  /** Default `'x-ratelimit'`. `false` leaves only `Retry-After`. */
+  headers?: HeaderStyle | readonly HeaderStyle[] | false
+  /**
+   * Any web page may read a refusal of a request without credentials. List the origins that may
+   * also read those with, or give `false` to add no CORS headers.
+   */
+  cors?: string | readonly string[] | false
+  logger?: Logger
+}
+
+/** A list of rules, or the options of a single one. `Extra` holds the options of rule kinds. */
+export type PolicyOptions<Request = unknown, Extra = unknown> = PolicySettings<Request> &
+  (
+    | { rules: readonly (RuleOptions<Request> & Extra)[] }
+    | (Omit<RuleOptions<Request>, 'exempt'> & Extra)
+  )

@@ -1,0 +1,80 @@
+import type { Decision } from '../limiter/decision.js'
+import { andThen, type MaybePromise } from '../support/maybe-promise.js'
+import { callback, flag, invalid, isRecord, wholeNumber } from '../support/options.js'
+import type { HeaderMap, Reply } from './exchange.js'
+import { seconds } from './headers.js'
+import type { CustomReply, RefusalOptions } from './options.js'
+
+export const REFUSAL_OPTIONS: readonly string[] = ['status', 'message', 'problem', 'handler']
+
+const PROBLEM_TYPES = 'https://iana.org/assignments/http-problem-types#'
+const JSON_TYPE = 'application/json; charset=utf-8'
+
+/** Takes over `headers`. */
+export function jsonReply(status: number, body: object, headers: HeaderMap = {}): Reply {
+  headers['Cache-Control'] = 'no-store'
+  headers['Content-Type'] = JSON_TYPE
+  return { status, headers, body: JSON.stringify(body) }
+}
+
+function problemType({ reason }: Decision): string {
+  if (reason === 'store') return 'temporary-reduced-capacity'
+  return reason === 'banned' || reason === 'blocked' ? 'abnormal-usage-detected' : 'quota-exceeded'
+}
+
+function customised(usual: Reply, { status, headers = {}, body }: CustomReply = {}): Reply {
+  if (body !== undefined) {
+    const isText = typeof body === 'string'
+    usual.body = isText ? body : JSON.stringify(body)
+    usual.headers['Content-Type'] = isText ? 'text/plain; charset=utf-8' : JSON_TYPE
+  }
+  const replaced = Object.keys(headers).map((name) => name.toLowerCase())
+  const kept = Object.entries(usual.headers).filter(([it]) => !replaced.includes(it.toLowerCase()))
+  return {
+    status: status ?? usual.status,
+    headers: { ...Object.fromEntries(kept), ...headers },
+    body: usual.body,
+  }
+}
+
+/** Writes one rule's refusals. */
+export class Refusals<Request> {
+  private readonly status: number
+  private readonly message: string | object
+  private readonly isProblem: boolean
+  private readonly handler: RefusalOptions<Request>['handler']
+
+  constructor({ status = 429, message, problem, handler }: RefusalOptions<Request>) {
+    if (message !== undefined && typeof message !== 'string' && !isRecord(message)) {
+      throw invalid(['message'], 'text or an object', message)
+    }
+    this.status = wholeNumber(status, ['status'], 200, 599)
+    this.message = message ?? 'Rate limit exceeded'
+    this.isProblem = flag(problem, ['problem'])
+    this.handler = callback(handler, ['handler'])
+  }
+
+  replyTo(request: Request, decision: Decision, headers: HeaderMap): MaybePromise<Reply> {
+    const usual = this.usualReply(decision, headers)
+    if (this.handler === undefined || decision.reason === 'store') return usual
+    return andThen(this.handler(request, decision), (custom) => customised(usual, custom))
+  }
+
+  private usualReply(decision: Decision, headers: HeaderMap): Reply {
+    const isOutage = decision.reason === 'store'
+    const status = isOutage ? 503 : this.status
+    const message = isOutage ? 'Service unavailable' : this.message
+    if (typeof message !== 'string') return jsonReply(status, message, headers)
+
+    const limit = isOutage ? undefined : decision.limit
+    const retryAfter = decision.retryAfterMs < Infinity ? seconds(decision.retryAfterMs) : undefined
+    if (!this.isProblem) return jsonReply(status, { error: message, retryAfter, limit }, headers)
+
+    const type = PROBLEM_TYPES + problemType(decision)
+    const violated = { 'violated-policies': [decision.limiter] }
+    const problem = { type, title: message, status, ...violated, retryAfter, limit }
+    const reply = jsonReply(status, problem, headers)
+    reply.headers['Content-Type'] = 'application/problem+json'
+    return reply
+  }
+}

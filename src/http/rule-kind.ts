@@ -1,0 +1,42 @@
+// How use cases such as login defence plug into a policy, without the policy knowing them.
+import type { Store } from '../stores/store.js'
+import type { Logger } from '../support/logger.js'
+import type { MaybePromise } from '../support/maybe-promise.js'
+import type { Reply, ResponseHead } from './exchange.js'
+import type { RuleOptions } from './options.js'
+import type { Quota } from './quota.js'
+import type { Visit } from './visit.js'
+
+export interface StepResult {
+  /** Refuses the request. What the ordinary rules charged stands, unless `refunds` is set. */
+  reply?: Reply
+  refunds?: boolean
+  /** Headers for the handler's response. */
+  headers?: Reply['headers']
+  /** Called once when the work ends, with no response if there was none. It must not throw. */
+  onEnd?(response: ResponseHead | undefined): void
+}
+
+/** Runs for each request but a preflight that its rule matches, once the limits have allowed it. */
+export type Step<Request = unknown> = (
+  visit: Visit<Request>,
+) => MaybePromise<StepResult | undefined>
+
+export interface RuleContext<Request = unknown> {
+  /** With the policy's defaults filled in. */
+  readonly rule: RuleOptions<Request>
+  readonly quota: Quota<Request>
+  readonly store: Store
+  readonly logger: Logger
+}
+
+export interface RuleKind {
+  /** The rule option that selects this kind and holds its settings. */
+  readonly option: string
+  /** The step spends the rule's limits itself, so the policy charges them nothing. */
+  readonly spendsLimits?: boolean
+  /** Defaults for the rule's other options. They come before the policy's. */
+  readonly defaults?: Partial<RuleOptions>
+  /** Throws a `ConfigError` for bad settings, with a path that starts inside them. */
+  compile<Request>(settings: unknown, context: RuleContext<Request>): Step<Request>
+}

@@ -1,0 +1,35 @@
+import { encodePart } from '../limiter/key.js'
+import { EVERYWHERE, type Gate } from '../stores/store.js'
+import type { Client } from './address/client.js'
+import type { RequestView } from './exchange.js'
+import { IDENTITY_PARTS, type Identity, present } from './identity.js'
+
+/** A request, and who sent it. */
+export interface Visit<Request = unknown> {
+  readonly request: RequestView<Request>
+  readonly client: Client
+  readonly identity: Identity | undefined
+  readonly isPreflight: boolean
+}
+
+function gateOn(part: string, value: string | number): Gate {
+  return { scope: EVERYWHERE, subject: encodePart(part, value) }
+}
+
+/**
+ * Where a policy-wide mark on the caller may be, narrowest first, so that an exempt address in a
+ * blocked subnet passes. Such marks are placed on `{ user }`, `{ ip }`, `{ subnet }` and the like.
+ */
+export function gatesOfCaller({ client, identity }: Visit): Gate[] {
+  const gates: Gate[] = []
+  if (identity !== undefined && !identity.unverified) {
+    for (const part of IDENTITY_PARTS) {
+      const value = present(identity[part])
+      if (value !== undefined) gates.push(gateOn(part, value))
+    }
+  }
+  if (client.address !== undefined && !client.isShared) {
+    gates.push(gateOn('ip', client.key), gateOn('subnet', client.address.subnet))
+  }
+  return gates
+}
