@@ -4,6 +4,8 @@ export interface Clock {
   now(): number
   /** Calls `callback` after `ms`, and returns a function that cancels the call. */
   after(ms: number, callback: () => void, options?: TimerOptions): () => void
+  /** True if time passes in whole milliseconds, so that `now` drops no fraction. */
+  readonly isExact?: boolean
 }
 
 export interface TimerOptions {

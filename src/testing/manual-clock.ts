@@ -42,6 +42,7 @@ export function manualClock(startMs: number = Date.UTC(2027, 0, 1)): ManualClock
   }
 
   return {
+    isExact: true,
     now: (): number => now,
     advance: (by: Duration): void => set(now + duration(by, ['by'], 0)),
     set,
