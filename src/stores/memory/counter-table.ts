@@ -5,8 +5,8 @@ import type { Counter } from '../store.js'
 import { Ring } from './ring.js'
 import { ABSENT, PINNED, Shard } from './shard.js'
 
-const MAX_SHARDS = 256
-const KEYS_PER_SHARD = 4096
+/** A shard splits at this size. Fewer and larger ones are kinder to the processor's cache. */
+const KEYS_PER_SHARD = 16_384
 /** Evicting scans a shard, so it drops this share at a time. */
 const EVICTED_SHARE = 1 / 16
 
@@ -32,7 +32,9 @@ function fullnessOf(rate: Counter, reading: Reading): number {
 
 /** Every counter of a memory store, in shards small enough that no resize or sweep is a pause. */
 export class CounterTable {
-  private readonly shards: Shard[]
+  private readonly shards: Shard[] = [new Shard()]
+  /** The shard for each value of a fingerprint's lowest bits. Its length is a power of two. */
+  private directory: Shard[] = [...this.shards]
   /** One slot for each counter, shared by the keys that found no room. */
   private readonly overflow = new Shard()
   private readonly hash: Fingerprint = new Int32Array(2)
@@ -48,8 +50,6 @@ export class CounterTable {
     key: HashKey,
     private readonly onOverflow: (now: number) => void,
   ) {
-    const wanted = 2 ** Math.floor(Math.log2(Math.max(1, maxKeys / KEYS_PER_SHARD)))
-    this.shards = Array.from({ length: Math.min(wanted, MAX_SHARDS) }, () => new Shard())
     this.key0 = key[0]
     this.key1 = key[1]
   }
@@ -73,18 +73,13 @@ export class CounterTable {
 
   /** Writes back a loaded cell, which `reading` describes. */
   save(cell: Cell, rate: Counter, reading: Reading, now: number): void {
-    const { shard } = cell
-    let offset = cell.version === shard.version ? cell.offset : shard.find(cell.high, cell.low)
+    if (cell.version !== cell.shard.version) this.relocate(cell)
     if (reading.resetMs === 0) {
-      this.free(shard, offset)
+      this.free(cell.shard, cell.offset)
       return
     }
-    if (offset === ABSENT) {
-      const before = shard.count
-      offset = shard.insert(cell.high, cell.low, now)
-      this.recount(shard, before)
-    }
-    shard.write(offset, cell, expirySecond(reading, now), fullnessOf(rate, reading))
+    if (cell.offset === ABSENT) this.insert(cell, now)
+    cell.shard.write(cell.offset, cell, expirySecond(reading, now), fullnessOf(rate, reading))
   }
 
   delete(rate: Counter, subject: string): void {
@@ -94,10 +89,39 @@ export class CounterTable {
   }
 
   private locate(cell: Cell, rate: Counter, subject: string): void {
-    const { hash, shards } = this
+    const { hash } = this
     fingerprint(subject, this.key0 ^ rate.saltHigh, this.key1 ^ rate.saltLow, hash)
     const low = hash[1] as number
-    point(cell, shards[low & (shards.length - 1)] as Shard, hash[0] as number, low)
+    point(cell, this.shardOf(low), hash[0] as number, low)
+  }
+
+  private shardOf(low: number): Shard {
+    return this.directory[low & (this.directory.length - 1)] as Shard
+  }
+
+  private relocate(cell: Cell): void {
+    const shard = cell.shard === this.overflow ? cell.shard : this.shardOf(cell.low)
+    point(cell, shard, cell.high, cell.low)
+  }
+
+  private insert(cell: Cell, now: number): void {
+    if (cell.shard.count >= KEYS_PER_SHARD && cell.shard !== this.overflow) {
+      this.split(cell.shard)
+      this.relocate(cell)
+    }
+    const before = cell.shard.count
+    cell.offset = cell.shard.insert(cell.high, cell.low, now)
+    this.recount(cell.shard, before)
+  }
+
+  private split(shard: Shard): void {
+    const sibling = shard.split()
+    const stride = 2 ** sibling.depth
+    if (stride > this.directory.length) this.directory = [...this.directory, ...this.directory]
+    for (let index = sibling.prefix; index < this.directory.length; index += stride) {
+      this.directory[index] = sibling
+    }
+    this.shards.push(sibling)
   }
 
   private divertToOverflow(cell: Cell, rate: Counter, now: number): void {

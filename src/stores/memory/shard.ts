@@ -1,16 +1,15 @@
 import type { Sequence, State } from '../../algorithms/types.js'
 
-// A slot's fields, by byte offset. The low byte of a fingerprint picks the shard, so that byte
-// of TAG is free to hold the slot's fullness and whether it has entries.
+// A slot's fields, by byte offset. FLAGS holds its fullness, and whether it has entries.
 const HIGH = 0
-const TAG = 4
+const LOW = 4
 const EXPIRY = 8
 const AT = 12
 const USED = 20
 const CARRY = 28
-const SLOT_BYTES = 36
+const FLAGS = 36
+const SLOT_BYTES = 37
 
-const FLAGS = 0xff
 const HAS_ENTRIES = 0x80
 /** The fullness of a counter that must not be evicted. Others range from 0 to one below it. */
 export const PINNED = 0x7f
@@ -18,11 +17,11 @@ export const PINNED = 0x7f
 /** Expiry seconds are 32 bits; the last value stands for any later time. */
 const NEVER = 0xffffffff
 
-// Tables stay between these loads while they grow, which is 45 to 56 bytes a key.
+// Tables stay between these loads while they grow, which is 46 to 58 bytes a key.
 const MAX_LOAD = 0.8
 const LOAD_AFTER_RESIZE = 0.64
 /** Spare slots keep probes short in small tables, where they cost next to nothing. */
-const SPARE_SLOTS = 64
+const SPARE_SLOTS = 256
 
 export const ABSENT = -1
 
@@ -42,14 +41,18 @@ export class Shard {
   private readonly sequences: (Sequence | undefined)[] = []
   private readonly freeSequences: number[] = []
 
+  /** The shard holds the fingerprints whose lowest `depth` bits are `prefix`. */
+  constructor(
+    public depth = 0,
+    readonly prefix = 0,
+  ) {}
+
   /** The offset of a fingerprint's slot, or `ABSENT`. `high` is never 0, which marks a free slot. */
   find(high: number, low: number): number {
     const { view } = this
     for (let offset = this.home(high); ; offset = this.next(offset)) {
       const stored = view.getInt32(offset + HIGH, true)
-      if (stored === high && ((view.getInt32(offset + TAG, true) ^ low) & ~FLAGS) === 0) {
-        return offset
-      }
+      if (stored === high && view.getInt32(offset + LOW, true) === low) return offset
       if (stored === 0) return ABSENT
     }
   }
@@ -68,13 +71,13 @@ export class Shard {
   write(offset: number, state: State, expirySecond: number, fullness: number): void {
     const { view } = this
     const expiry = Math.max(0, Math.min(expirySecond, NEVER))
-    let tag = (view.getInt32(offset + TAG, true) & ~FLAGS) | fullness
+    let flags = fullness
     let carry = state.carry
     if (state.entries !== undefined) {
       carry = this.keepSequence(offset, state.entries)
-      tag |= HAS_ENTRIES
+      flags |= HAS_ENTRIES
     }
-    view.setInt32(offset + TAG, tag, true)
+    view.setUint8(offset + FLAGS, flags)
     view.setUint32(offset + EXPIRY, expiry, true)
     view.setFloat64(offset + AT, state.at, true)
     view.setFloat64(offset + USED, state.used, true)
@@ -86,11 +89,12 @@ export class Shard {
   insert(high: number, low: number, now: number): number {
     if (this.count + 1 > this.slots * MAX_LOAD) {
       this.dropExpired(now)
-      this.resize()
+      this.resize(this.count)
     }
     const offset = this.firstFree(high)
     this.view.setInt32(offset + HIGH, high, true)
-    this.view.setInt32(offset + TAG, low & ~FLAGS, true)
+    this.view.setInt32(offset + LOW, low, true)
+    this.view.setUint8(offset + FLAGS, 0)
     this.count += 1
     return offset
   }
@@ -141,6 +145,33 @@ export class Shard {
     this.deleteWhere((offset) => (toDrop[this.fullness(offset)] as number)-- > 0, start)
   }
 
+  /** Moves half of the fingerprints, those with the next bit set, to a new shard. */
+  split(): Shard {
+    const bit = 1 << this.depth
+    this.depth += 1
+    const sibling = new Shard(this.depth, this.prefix | bit)
+    sibling.resize(this.count)
+    sibling.earliestExpiry = this.earliestExpiry
+    const { view } = this
+    for (let offset = 0; offset < view.byteLength; offset += SLOT_BYTES) {
+      if (!this.isTaken(offset) || (view.getInt32(offset + LOW, true) & bit) === 0) continue
+      const moved = sibling.firstFree(view.getInt32(offset + HIGH, true))
+      copySlot(view, offset, sibling.view, moved)
+      if (this.hasEntries(offset)) {
+        const index = view.getFloat64(offset + CARRY, true)
+        const newIndex = sibling.sequences.push(this.sequences[index]) - 1
+        sibling.view.setFloat64(moved + CARRY, newIndex, true)
+        this.releaseSequence(index)
+      }
+      // This leaves gaps in probes, which the resize below closes.
+      view.setInt32(offset + HIGH, 0, true)
+      sibling.count += 1
+    }
+    this.count -= sibling.count
+    for (const half of [this, sibling]) half.resize(half.count)
+    return sibling
+  }
+
   private deleteWhere(doomed: (offset: number) => boolean, start = 0): void {
     let offset = start
     for (let visited = 0; visited < this.slots; visited++) {
@@ -149,10 +180,10 @@ export class Shard {
     }
   }
 
-  private resize(): void {
+  private resize(count: number): void {
     const old = this.view
     const oldBytes = this.slots * SLOT_BYTES
-    this.slots = Math.ceil(this.count / LOAD_AFTER_RESIZE) + SPARE_SLOTS
+    this.slots = Math.ceil(count / LOAD_AFTER_RESIZE) + SPARE_SLOTS
     this.view = new DataView(new ArrayBuffer(this.slots * SLOT_BYTES))
     for (let offset = 0; offset < oldBytes; offset += SLOT_BYTES) {
       const high = old.getInt32(offset + HIGH, true)
@@ -190,11 +221,11 @@ export class Shard {
   }
 
   private fullness(offset: number): number {
-    return this.view.getUint8(offset + TAG) & PINNED
+    return this.view.getUint8(offset + FLAGS) & PINNED
   }
 
   private hasEntries(offset: number): boolean {
-    return (this.view.getUint8(offset + TAG) & HAS_ENTRIES) !== 0
+    return (this.view.getUint8(offset + FLAGS) & HAS_ENTRIES) !== 0
   }
 
   private keepSequence(offset: number, entries: Sequence): number {
@@ -212,7 +243,8 @@ export class Shard {
 }
 
 function copySlot(from: DataView, fromOffset: number, to: DataView, toOffset: number): void {
-  for (let byte = 0; byte < SLOT_BYTES; byte += 4) {
+  for (let byte = 0; byte < FLAGS; byte += 4) {
     to.setInt32(toOffset + byte, from.getInt32(fromOffset + byte, true), true)
   }
+  to.setUint8(toOffset + FLAGS, from.getUint8(fromOffset + FLAGS))
 }
