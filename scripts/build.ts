@@ -36,17 +36,32 @@ async function generateSources(): Promise<void> {
   }
 }
 
-async function compile(format: 'esm' | 'cjs', entryPoints: string[]): Promise<void> {
+async function compileModules(entryPoints: string[]): Promise<void> {
   const { outputFiles } = await build({
     entryPoints,
-    format,
+    format: 'esm',
     outbase: 'src',
-    outdir: `dist/${format}`,
-    platform: 'node',
+    outdir: 'dist/esm',
     target: 'node20',
     write: false,
   })
   for (const file of outputFiles) write(file.path, file.text)
+}
+
+/** Not with esbuild, whose CommonJS puts a getter on every import and halves the speed. */
+async function compileCommonJs(sources: string[]): Promise<void> {
+  for (const source of sources) {
+    const output = path.join('dist/cjs', path.relative('src', source)).replace(/ts$/, 'js')
+    if (changedAt(source) < changedAt(output)) continue
+    const { default: ts } = await import('typescript')
+    const { config } = ts.readConfigFile('tsconfig.json', ts.sys.readFile)
+    const { outputText } = ts.transpileModule(fs.readFileSync(source, 'utf8'), {
+      fileName: source.replace(/\.ts$/, '.cts'),
+      compilerOptions: ts.convertCompilerOptionsFromJson(config.compilerOptions, '.').options,
+    })
+    write(output, outputText)
+    fs.utimesSync(output, new Date(), new Date())
+  }
 }
 
 function emitDeclarations(): void {
@@ -64,6 +79,7 @@ if (withTypes) fs.rmSync('dist', { recursive: true, force: true })
 await generateSources()
 const sources = filesIn('src').filter((file) => /(?<!\.d)\.ts$/.test(file))
 const library = sources.filter((file) => !COMMAND_FOLDERS.some((it) => file.startsWith(it)))
-await Promise.all([compile('esm', sources), compile('cjs', library)])
+await compileModules(sources)
+await compileCommonJs(library)
 write('dist/cjs/package.json', '{ "type": "commonjs" }\n')
 if (withTypes) emitDeclarations()
