@@ -18,35 +18,18 @@ export function fingerprint(text: string, key0: number, key1: number, out: Finge
   let v1 = key1 ^ 0xee
   let v2 = key0 ^ 0x6c796765
   let v3 = key1 ^ 0x74656462
-  const length = text.length
-  let position = 0
-  // Counts the rounds after the last word; the loop has one body so the round is written once.
-  let closing = -1
 
-  while (closing < 2 * FINAL_ROUNDS) {
-    let word = 0
-    if (closing < 0) {
-      const left = length - position
-      const a = left > 0 ? text.charCodeAt(position) : 0
-      const b = left > 1 ? text.charCodeAt(position + 1) : 0
-      const c = left > 2 ? text.charCodeAt(position + 2) : 0
-      const d = left > 3 ? text.charCodeAt(position + 3) : left
-      if ((a | b | c | d) > 0x7f) {
-        word = a | 0x80000000
-        position += 1
-      } else {
-        word = a | (b << 8) | (c << 16) | (d << 24)
-        position += 4
-        if (left < 4) closing = 0
-      }
-    } else {
-      if (closing === 0) v2 ^= 0xee
-      if (closing === FINAL_ROUNDS) {
-        out[0] = v1 ^ v3
-        v1 ^= 0xdd
-      }
-      closing += 1
-    }
+  const { length } = text
+  for (let position = 0; position <= length; ) {
+    // The last word is short, and says by how much.
+    const left = length - position
+    const a = left > 0 ? text.charCodeAt(position) : 0
+    const b = left > 1 ? text.charCodeAt(position + 1) : 0
+    const c = left > 2 ? text.charCodeAt(position + 2) : 0
+    const d = left > 3 ? text.charCodeAt(position + 3) : left
+    const isAscii = (a | b | c | d) <= 0x7f
+    const word = isAscii ? a | (b << 8) | (c << 16) | (d << 24) : a | 0x80000000
+    position += isAscii ? 4 : 1
 
     v3 ^= word
     v0 = (v0 + v1) | 0
@@ -60,6 +43,25 @@ export function fingerprint(text: string, key0: number, key1: number, out: Finge
     v1 = ((v1 << 13) | (v1 >>> 19)) ^ v2
     v2 = (v2 << 16) | (v2 >>> 16)
     v0 ^= word
+  }
+
+  // The same round again: a function cannot return four words, and one loop for both is far slower.
+  v2 ^= 0xee
+  for (let round = 0; round < 2 * FINAL_ROUNDS; round++) {
+    if (round === FINAL_ROUNDS) {
+      out[0] = v1 ^ v3
+      v1 ^= 0xdd
+    }
+    v0 = (v0 + v1) | 0
+    v1 = ((v1 << 5) | (v1 >>> 27)) ^ v0
+    v0 = (v0 << 16) | (v0 >>> 16)
+    v2 = (v2 + v3) | 0
+    v3 = ((v3 << 8) | (v3 >>> 24)) ^ v2
+    v0 = (v0 + v3) | 0
+    v3 = ((v3 << 7) | (v3 >>> 25)) ^ v0
+    v2 = (v2 + v1) | 0
+    v1 = ((v1 << 13) | (v1 >>> 19)) ^ v2
+    v2 = (v2 << 16) | (v2 >>> 16)
   }
   out[1] = v1 ^ v3
 }
