@@ -10,6 +10,8 @@ const KEYS_PER_SHARD = 16_384
 /** Evicting scans a shard, so it drops this share at a time. */
 const EVICTED_SHARE = 1 / 16
 
+const NO_SHARD = new Shard()
+
 /** A working copy of one counter, and the slot that it came from. */
 export class Cell implements State {
   at = 0
@@ -17,7 +19,7 @@ export class Cell implements State {
   carry = 0
   entries: Sequence | undefined = undefined
 
-  shard!: Shard
+  shard: Shard = NO_SHARD
   high = 0
   low = 0
   offset = ABSENT
@@ -61,14 +63,8 @@ export class CounterTable {
   /** Fills `cell` with a counter's state. `pending` new keys are about to be saved before it. */
   load(cell: Cell, rate: Counter, subject: string, now: number, pending: number): void {
     this.locate(cell, rate, subject)
-    if (cell.offset === ABSENT && this.count + pending >= this.maxKeys) {
-      if (!this.makeRoom(cell.shard, now)) this.divertToOverflow(cell, rate, now)
-    }
-    if (cell.offset !== ABSENT && cell.shard.read(cell.offset, cell, now)) return
-    cell.at = now
-    cell.used = 0
-    cell.carry = 0
-    cell.entries = keepsEntries(rate.kind) ? new Ring() : undefined
+    if (cell.offset === ABSENT) this.loadNew(cell, rate, now, pending)
+    else if (!cell.shard.read(cell.offset, cell, now)) blank(cell, rate, now)
   }
 
   /** Writes back a loaded cell, which `reading` describes. */
@@ -124,9 +120,12 @@ export class CounterTable {
     this.shards.push(sibling)
   }
 
-  private divertToOverflow(cell: Cell, rate: Counter, now: number): void {
-    point(cell, this.overflow, rate.saltHigh, rate.saltLow)
+  private loadNew(cell: Cell, rate: Counter, now: number, pending: number): void {
+    blank(cell, rate, now)
+    if (this.count + pending < this.maxKeys || this.makeRoom(cell.shard, now)) return
     this.onOverflow(now)
+    point(cell, this.overflow, rate.saltHigh, rate.saltLow)
+    if (cell.offset !== ABSENT) this.overflow.read(cell.offset, cell, now)
   }
 
   private free(shard: Shard, offset: number): void {
@@ -166,6 +165,13 @@ export class CounterTable {
     this.recount(shard, before)
     return shard.count < before
   }
+}
+
+function blank(cell: Cell, rate: Counter, now: number): void {
+  cell.at = now
+  cell.used = 0
+  cell.carry = 0
+  cell.entries = keepsEntries(rate.kind) ? new Ring() : undefined
 }
 
 function point(cell: Cell, shard: Shard, high: number, low: number): void {

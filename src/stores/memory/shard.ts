@@ -70,18 +70,16 @@ export class Shard {
 
   write(offset: number, state: State, expirySecond: number, fullness: number): void {
     const { view } = this
-    const expiry = Math.max(0, Math.min(expirySecond, NEVER))
-    let flags = fullness
-    let carry = state.carry
-    if (state.entries !== undefined) {
-      carry = this.keepSequence(offset, state.entries)
-      flags |= HAS_ENTRIES
-    }
-    view.setUint8(offset + FLAGS, flags)
+    const expiry = Math.min(expirySecond, NEVER)
     view.setUint32(offset + EXPIRY, expiry, true)
     view.setFloat64(offset + AT, state.at, true)
     view.setFloat64(offset + USED, state.used, true)
-    view.setFloat64(offset + CARRY, carry, true)
+    if (state.entries === undefined) {
+      view.setFloat64(offset + CARRY, state.carry, true)
+      view.setUint8(offset + FLAGS, fullness)
+    } else {
+      this.writeEntries(offset, state.entries, fullness)
+    }
     if (expiry < this.earliestExpiry) this.earliestExpiry = expiry
   }
 
@@ -228,12 +226,13 @@ export class Shard {
     return (this.view.getUint8(offset + FLAGS) & HAS_ENTRIES) !== 0
   }
 
-  private keepSequence(offset: number, entries: Sequence): number {
+  private writeEntries(offset: number, entries: Sequence, fullness: number): void {
     const index = this.hasEntries(offset)
       ? this.view.getFloat64(offset + CARRY, true)
       : (this.freeSequences.pop() ?? this.sequences.length)
     this.sequences[index] = entries
-    return index
+    this.view.setFloat64(offset + CARRY, index, true)
+    this.view.setUint8(offset + FLAGS, fullness | HAS_ENTRIES)
   }
 
   private releaseSequence(index: number): void {
