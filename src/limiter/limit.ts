@@ -39,6 +39,7 @@ export function withNumbers(
     capacity,
     periodEnds,
     id: basis.id,
+    scope: basis.scope,
     saltHigh: basis.saltHigh,
     saltLow: basis.saltLow,
     name: basis.name,
@@ -56,6 +57,6 @@ export function compileLimit(limiterName: string, parsed: ParsedLimit, kind: Kin
   // Stored counters are found by this text: changing its form would orphan them.
   const id = JSON.stringify([limiterName, name, per ?? '', kind, period])
   const [saltHigh, saltLow] = deriveKey(id, 0)
-  const basis = { kind, window, id, saltHigh, saltLow, name, per, countsCalls }
+  const basis = { kind, window, id, scope: limiterName, saltHigh, saltLow, name, per, countsCalls }
   return withNumbers({ ...basis, burst, queue, calendar }, parsed.limit, undefined)
 }

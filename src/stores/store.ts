@@ -7,6 +7,8 @@ import { isPromise, type MaybePromise } from '../support/maybe-promise.js'
 export interface Counter extends Rate {
   /** Limiter name, limit name, `per`, algorithm and window; never the number or the plan. */
   readonly id: string
+  /** The limiter's name. A store may keep a subject's counters of one scope together. */
+  readonly scope: string
   /** The two halves of an unkeyed 64-bit hash of `id`. */
   readonly saltHigh: number
   readonly saltLow: number
