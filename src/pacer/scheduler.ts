@@ -1,0 +1,254 @@
+// Moves jobs from the queue, through a turn, to their start.
+import { ignoreStoreError } from '../stores/store.js'
+import type { Clock } from '../support/clock.js'
+import { andThen, isPromise } from '../support/maybe-promise.js'
+import { AbortWatch } from './abort-watch.js'
+import { Alarm } from './alarm.js'
+import { PacerError } from './errors.js'
+import type { Job } from './job.js'
+import { Lookahead } from './lookahead.js'
+import type { Pace } from './pace.js'
+import { Queue } from './queue.js'
+import { StartGuard } from './start-guard.js'
+import { Refusal, type Turn, type Turns } from './turns.js'
+
+interface Grant {
+  readonly job: Job
+  readonly turn: Turn
+  readonly dueAt: number
+  /** Used any later, the turn would crowd those that other processes have taken since. */
+  readonly staleAt: number
+}
+
+const TURN_LIFE_MS = 50
+const NO_WAIT = new Refusal(0, 0, 0)
+/** At a rate that the process cannot reach, other work still gets the event loop this often. */
+const LONGEST_RUN_MS = 10
+
+export class Scheduler {
+  waiting = 0
+  running = 0
+
+  private readonly clock: Clock
+  private readonly queue = new Queue()
+  private readonly lookahead = new Lookahead()
+  private readonly guard: StartGuard
+  private readonly alarm: Alarm
+  private readonly aborts = new AbortWatch((jobs, reason) => {
+    for (const job of jobs) this.reject(job, reason)
+    this.advance()
+  })
+  private readonly grants: Grant[] = []
+  private isAsking = false
+  private isAdvancing = false
+  private pausedUntil = 0
+  /** No job can start before this. */
+  private closedUntil = 0
+  /** Asking before this is useless, unless something changes here. */
+  private pollAt = 0
+  /** Counts those changes, which outdate an answer that is on its way. */
+  private changes = 0
+
+  constructor(
+    private readonly turns: Turns,
+    private pace: Pace,
+    private readonly onIdle: () => void,
+  ) {
+    this.clock = turns.store.clock
+    this.guard = new StartGuard(turns.store)
+    this.alarm = new Alarm(this.clock, () => this.advance())
+  }
+
+  add(job: Job, now: number): void {
+    this.waiting += 1
+    this.aborts.add(job)
+    this.queue.add(job)
+    this.advance(now)
+  }
+
+  setPace(pace: Pace): void {
+    const handOver = [this.pace.handOverTo(pace, this.clock.now())]
+    ignoreStoreError(this.turns.store.adjust(handOver), [])
+    this.guard.local.adjust(handOver)
+    this.pace = pace
+    this.closedUntil = 0
+    this.askAgain()
+  }
+
+  pause(forMs: number): void {
+    this.pausedUntil = Math.max(this.pausedUntil, this.clock.now() + forMs)
+    for (const grant of this.grants.splice(0)) this.giveBack(grant)
+    this.advance()
+  }
+
+  private askAgain(): void {
+    this.changes += 1
+    this.pollAt = 0
+    this.advance()
+  }
+
+  /** Does all that is due, and sets the alarm for the rest. Jobs that it starts may call it. */
+  private advance(since: number = this.clock.now()): void {
+    if (this.isAdvancing) return
+    this.isAdvancing = true
+    let now = since
+    let wakeAt: number
+    do {
+      this.expireBefore(now)
+      wakeAt = Math.min(this.startGranted(), this.askIfDue(this.clock.now()))
+      now = this.clock.now()
+    } while (wakeAt <= now && now - since < LONGEST_RUN_MS)
+    this.isAdvancing = false
+
+    this.expireBefore(Math.max(this.closedUntil, this.pausedUntil, since + 1))
+    if (this.waiting === 0) {
+      for (const grant of this.grants.splice(0)) this.giveBack(grant)
+      wakeAt = Infinity
+    }
+    this.alarm.set(Math.min(wakeAt, this.queue.mostUrgent?.deadline ?? Infinity))
+    if (this.waiting + this.running === 0) this.onIdle()
+  }
+
+  private expireBefore(time: number): void {
+    const { queue } = this
+    for (let job = queue.mostUrgent; job && job.deadline < time; job = queue.mostUrgent) {
+      this.expire(job)
+    }
+  }
+
+  private expire(job: Job): void {
+    const message = `"${this.turns.name}" has no turn for this job within its maxWait`
+    this.reject(job, new PacerError('max-wait', message))
+  }
+
+  /** Returns when there is next something to do, or `Infinity` if an event will say so. */
+  private askIfDue(now: number): number {
+    const size = this.turns.store.sync ? 1 : this.lookahead.batchSize(this.pace)
+    if (this.isAsking || this.grants.length >= size) return Infinity
+    const dueAt = Math.max(this.queue.readyAt, this.closedUntil, this.pausedUntil, this.pollAt)
+    if (dueAt > now) return dueAt
+
+    const jobs: Job[] = []
+    while (jobs.length < size) {
+      const job = this.queue.takeNext(now)
+      if (job === undefined) break
+      jobs.push(job)
+    }
+    this.ask(jobs, now)
+    return now
+  }
+
+  private ask(jobs: Job[], askedAt: number): void {
+    const { changes, pace } = this
+    const answers = jobs.map((job) => this.turns.ask(pace, job, this.lookahead.earlyMs))
+    if (!answers.some(isPromise)) {
+      this.hear(jobs, answers as (Turn | Refusal)[], askedAt)
+      return
+    }
+    this.isAsking = true
+    Promise.all(answers)
+      .then(
+        (answered) => {
+          this.hear(jobs, answered, askedAt)
+          if (changes === this.changes) return
+          this.closedUntil = 0
+          this.pollAt = 0
+        },
+        (error: unknown) => {
+          for (const job of jobs) this.reject(job, error)
+        },
+      )
+      .finally(() => {
+        this.isAsking = false
+        this.advance()
+      })
+  }
+
+  /** Waits count from `askedAt`, so that the next question reaches the store just as it is due. */
+  private hear(jobs: Job[], answers: (Turn | Refusal)[], askedAt: number): void {
+    const now = this.clock.now()
+    answers.forEach((answer, index) => {
+      const job = jobs[index] as Job
+      if (answer instanceof Refusal) this.requeue(job, answer, askedAt)
+      else this.hold(job, answer, askedAt, now)
+    })
+    this.lookahead.learn(jobs[0] as Job, answers[0] as Turn | Refusal, now - askedAt)
+  }
+
+  private hold(job: Job, turn: Turn, askedAt: number, now: number): void {
+    const staleAt = askedAt + 2 * this.lookahead.roundTripMs + turn.delayMs + TURN_LIFE_MS
+    const grant = { job, turn, dueAt: now + turn.delayMs, staleAt }
+    if (now < this.pausedUntil) this.giveBack(grant)
+    else this.grants.push(grant)
+  }
+
+  private requeue(job: Job, { allMs, keyMs, pollMs }: Refusal, since: number): void {
+    if (allMs > 0) this.closedUntil = since + allMs
+    if (pollMs > 0) this.pollAt = since + pollMs
+    if (!job.isWaiting) return
+    if (job.deadline < since + Math.max(keyMs, 1)) this.expire(job)
+    else this.queue.add(job, keyMs > 0 ? since + keyMs : 0)
+  }
+
+  private giveBack({ job, turn }: Grant, refusal: Refusal = NO_WAIT): void {
+    // What was refused because of this turn may fit now.
+    this.closedUntil = 0
+    turn.giveBack()
+    this.requeue(job, refusal, this.clock.now())
+  }
+
+  /** Starts the jobs whose turn has come. Returns when the next one's will. */
+  private startGranted(): number {
+    for (let grant = this.grants[0]; grant !== undefined; grant = this.grants[0]) {
+      const { job, dueAt, staleAt } = grant
+      const refusal = this.guard.check(this.pace, job)
+      const now = this.clock.now()
+      const guardMs = refusal === undefined ? 0 : Math.max(refusal.keyMs, refusal.pollMs)
+      const startAt = Math.max(dueAt, now + guardMs)
+      const isUsable = job.isWaiting && startAt <= Math.min(staleAt, Math.max(job.deadline, now))
+      if (isUsable && startAt > now) return startAt
+      this.grants.shift()
+      if (isUsable) this.start(grant)
+      else this.giveBack(grant, job.isWaiting ? refusal : undefined)
+    }
+    return Infinity
+  }
+
+  private start({ job, turn }: Grant): void {
+    this.leave(job)
+    this.running += 1
+    turn.use()
+    const end = (settle: (outcome: never) => void, outcome: unknown): void => {
+      settle(outcome as never)
+      andThen(turn.finish(), () => {
+        this.running -= 1
+        this.askAgain()
+      })
+    }
+    this.guard.record(this.pace, job, () => {
+      try {
+        const result = job.context.runInAsyncScope(job.work)
+        if (!isPromise(result)) return end(job.resolve, result)
+        Promise.resolve(result).then(
+          (value) => end(job.resolve, value),
+          (error) => end(job.reject, error),
+        )
+      } catch (error) {
+        end(job.reject, error)
+      }
+    })
+  }
+
+  private reject(job: Job, reason: unknown): void {
+    if (!job.isWaiting) return
+    this.leave(job)
+    job.reject(reason)
+  }
+
+  private leave(job: Job): void {
+    job.isWaiting = false
+    this.waiting -= 1
+    this.queue.remove(job)
+    this.aborts.remove(job)
+  }
+}

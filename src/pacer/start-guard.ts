@@ -1,0 +1,67 @@
+import { Mode } from '../algorithms/types.js'
+import type { LimitCharge } from '../limiter/claim.js'
+import { type MemoryStore, memoryStore } from '../stores/memory/memory-store.js'
+import type { Store } from '../stores/store.js'
+import type { Need } from './job.js'
+import type { Pace } from './pace.js'
+import { Refusal } from './turns.js'
+
+/** Pacers of one process that share a store are guarded together. */
+const localStores = new WeakMap<Store, MemoryStore>()
+
+function spacings(pace: Pace, { cost, subject, keyPace }: Need): LimitCharge[] {
+  const overall = pace.spacing('', cost, 0)
+  return keyPace === undefined ? [overall] : [overall, keyPace.spacing(subject, cost, 0)]
+}
+
+function counts(pace: Pace, { cost, subject, keyPace }: Need): LimitCharge[] {
+  const overall = pace.count('', cost)
+  return keyPace === undefined ? [overall] : [overall, keyPace.count(subject, cost)]
+}
+
+/**
+ * Holds the moments at which jobs really start in this process to the rates. Turns alone would
+ * not: a slow reply, a late timer or a stall moves a start towards the next one.
+ */
+export class StartGuard {
+  readonly local: MemoryStore
+
+  constructor(store: Store) {
+    this.local = localStores.get(store) ?? memoryStore({ clock: store.clock })
+    localStores.set(store, this.local)
+  }
+
+  /** Returns nothing if the job may start now. */
+  check(pace: Pace, need: Need): Refusal | undefined {
+    const charges = [...spacings(pace, need), ...counts(pace, need)]
+    const { allowed, readings } = this.local.apply({ mode: Mode.Peek, charges, gates: [] })
+    if (allowed) return undefined
+    let keyMs = 0
+    let overallMs = 0
+    readings.forEach(({ retryAfterMs }, index) => {
+      if (charges[index]?.subject === '') overallMs = Math.max(overallMs, retryAfterMs)
+      else keyMs = Math.max(keyMs, retryAfterMs)
+    })
+    // A cheaper job could start sooner, so this wait is not one for all.
+    return new Refusal(0, keyMs, overallMs)
+  }
+
+  /** Calls `start`, and counts it afterwards: by then it has surely begun. */
+  record(pace: Pace, need: Need, start: () => void): void {
+    this.charge(spacings(pace, need))
+    start()
+    this.charge(counts(pace, need))
+  }
+
+  private charge(charges: LimitCharge[]): void {
+    this.local.adjust(
+      charges.map(({ rate, subject, cost }) => ({
+        rate,
+        subject,
+        refund: 0,
+        stamp: 0,
+        charge: cost,
+      })),
+    )
+  }
+}
