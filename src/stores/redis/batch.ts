@@ -1,0 +1,147 @@
+import type { Reading } from '../../algorithms/types.js'
+import type { Charge, Group } from '../store.js'
+import type { Keys, Shard } from './keys.js'
+import { type DecideStep, type KeyedDemand, Op, type Request, type Step } from './protocol.js'
+import type { Reply, SharedOutcome } from './reply.js'
+import { canMerge, decideStep, haveSameShape, isSameGroup } from './steps.js'
+
+/** Small enough that Redis is never held long, and works on one batch while the next fills. */
+const MOST_STEPS = 64
+const MOST_CALLERS = 128
+/** Lua can pass only so many values to one command. */
+const MOST_NAMES = 1000
+/** How many of the latest steps a decision looks through for one that it can use. */
+const STEPS_COMPARED = 8
+
+export type Resolve<T> = (value: T | Promise<T>) => void
+
+/** A group, and everyone in this batch who asked for it. */
+export interface DecisionCall {
+  readonly group: Group
+  readonly callers: Resolve<SharedOutcome>[]
+}
+
+/** Any other step. */
+export interface CommandCall<T = unknown> {
+  readonly step: Step
+  readonly keys: readonly string[]
+  read(reply: Reply): T
+  resolve(value: T | Promise<T>): void
+}
+
+export type Call = DecisionCall | CommandCall
+
+/** The calls that travel to Redis together, in one run of the script. */
+export class Batch {
+  readonly calls: Call[] = []
+  callers = 0
+  hasGates = false
+  /** The script looks up every gate before its first step, so no decision may follow this. */
+  changesMarks = false
+
+  private names = 0
+  /** Decisions that an equal one can join, by their first subject. */
+  private readonly joinable = new Map<string, DecisionCall>()
+
+  /** `now` is the time of every call, for a store that has its own clock. */
+  constructor(
+    private readonly keys: Keys,
+    private readonly shard: Shard,
+    readonly now: number | undefined,
+  ) {}
+
+  get isFull(): boolean {
+    const { calls, callers, names } = this
+    return calls.length >= MOST_STEPS || callers >= MOST_CALLERS || names >= MOST_NAMES
+  }
+
+  addDecision(group: Group, resolve: Resolve<SharedOutcome>): void {
+    this.callers += 1
+    const subject = group.charges[0]?.subject ?? ''
+    const earlier = this.joinable.get(subject)
+    if (earlier !== undefined && isSameGroup(earlier.group, group)) {
+      earlier.callers.push(resolve)
+      return
+    }
+    const call = { group, callers: [resolve] }
+    this.calls.push(call)
+    this.names += group.charges.length + group.gates.length
+    if (group.gates.length > 0) this.hasGates = true
+    if (canMerge(group)) this.joinable.set(subject, call)
+    else if (earlier !== undefined) this.joinable.delete(subject)
+  }
+
+  addCommand(call: CommandCall): void {
+    this.calls.push(call)
+    this.changesMarks ||= call.step.op === Op.SetMark || call.step.op === Op.ClearMark
+    // A later decision must see what this one does.
+    this.joinable.clear()
+  }
+
+  /** The script's keys and its one argument. */
+  encode(deadline: number, withGates: boolean): [keys: string[], request: string] {
+    const { hasGates, now } = this
+    const keys: string[] = []
+    const gateIds: string[] | undefined = hasGates && withGates ? [] : undefined
+    const steps: Step[] = []
+    const makers: Call[] = []
+    const order = this.calls.map((call) => {
+      let index = 'group' in call ? findAlike(makers, call) : -1
+      if (index < 0) {
+        index = makers.push(call) - 1
+        steps.push('group' in call ? decideStep(call.group, call.callers.length) : call.step)
+      }
+      if ('group' in call) this.name(call.group, steps[index] as DecideStep, keys, gateIds)
+      else keys.push(...call.keys)
+      return index
+    })
+    if (hasGates) keys.push(this.shard.marks)
+    const request: Request = { deadline, now, hasGates, gateIds, steps, order }
+    return [keys, JSON.stringify(request)]
+  }
+
+  private name(group: Group, step: DecideStep, keys: string[], gateIds?: string[]): void {
+    const first = keys.length
+    for (let i = 0; i < group.charges.length; i++) {
+      const isNewKey = first + (step.demands[i] as KeyedDemand).key === keys.length
+      if (isNewKey) keys.push(this.keys.keyOf(this.shard, group.charges[i] as Charge))
+    }
+    if (gateIds !== undefined) {
+      for (const gate of group.gates) gateIds.push(this.keys.markIdOf(gate))
+    }
+  }
+}
+
+function findAlike(makers: readonly Call[], { group, callers }: DecisionCall): number {
+  const oldest = Math.max(0, makers.length - STEPS_COMPARED)
+  for (let index = makers.length - 1; index >= oldest; index--) {
+    const maker = makers[index] as Call
+    if (!('group' in maker) || maker.callers.length !== callers.length) continue
+    if (haveSameShape(maker.group, group)) return index
+  }
+  return -1
+}
+
+/** Answers the callers of one decision. Returns how many of them the outcome was enough for. */
+export function answerCallers({ callers }: DecisionCall, outcome: SharedOutcome): number {
+  if (callers.length === 1 || !outcome.allowed) {
+    for (const resolve of callers) resolve(outcome)
+    return callers.length
+  }
+  const { charged } = outcome.readings[0] as Reading
+  for (let turn = 0; turn < charged; turn++) {
+    const takenLater = charged - 1 - turn
+    const readings = outcome.readings.map(({ available, resetMs }) => {
+      return {
+        available: available + takenLater,
+        resetMs,
+        retryAfterMs: 0,
+        delayMs: 0,
+        charged: 1,
+        stamp: 0,
+      }
+    })
+    callers[turn]?.({ allowed: true, readings, mark: undefined, snapshots: undefined })
+  }
+  return charged
+}

@@ -1,0 +1,69 @@
+// Keeps one client of our own connected, whichever library it is from.
+import { setImmediate } from 'node:timers'
+import type { Connection } from '../connection.js'
+import { REDIS_SCRIPT } from '../script.generated.js'
+
+/** One attempt to connect. Its client queues nothing, resends nothing and does not reconnect. */
+export interface Link {
+  readonly ready: Promise<unknown>
+  isLost(): boolean
+  send: Connection['send']
+  /** A Cluster client looks up its nodes again. Other links are replaced. */
+  refresh?(): void
+  destroy(): void
+}
+
+/** Longer than a decision waits, so that a slow handshake can still end an outage. */
+export const CONNECT_TIMEOUT_MS = 3000
+
+export function ignore(): void {}
+
+/** Connects at once, and again when a command finds the link lost. */
+export class LinkedConnection implements Connection {
+  readonly script = REDIS_SCRIPT
+  readonly afterTurn: (callback: () => void) => void = setImmediate
+  private link: Link | undefined
+  private isReady = false
+  private openedAt = 0
+
+  constructor(
+    readonly isCluster: boolean,
+    private readonly createLink: () => Link,
+  ) {
+    this.open()
+  }
+
+  send(name: string, args: string[], key: string): Promise<unknown> {
+    const isUsable = this.link !== undefined && !(this.isReady && this.link.isLost())
+    const link = isUsable ? (this.link as Link) : this.open()
+    if (this.isReady) return link.send(name, args, key)
+    return link.ready.then(() => link.send(name, args, key))
+  }
+
+  refresh(): void {
+    if (!this.isReady && performance.now() - this.openedAt < CONNECT_TIMEOUT_MS) return
+    if (this.isReady && this.link?.refresh) this.link.refresh()
+    else this.close()
+  }
+
+  close(): void {
+    this.link?.destroy()
+    this.link = undefined
+    this.isReady = false
+  }
+
+  private open(): Link {
+    this.close()
+    const link = this.createLink()
+    this.link = link
+    this.openedAt = performance.now()
+    link.ready.then(
+      () => {
+        if (this.link === link) this.isReady = true
+        else link.destroy()
+      },
+      () => this.link === link && this.close(),
+    )
+    return link
+  }
+}

@@ -1,0 +1,128 @@
+// The steps on counters. Each key is read once, and written once at the end if it changed.
+import { adjust, expirySecond, keepsEntries } from '../../../algorithms/counter.js'
+import { decideGroup } from '../../../algorithms/group.js'
+import { Mode, type Reading } from '../../../algorithms/types.js'
+import {
+  type AdjustStep,
+  Answer,
+  type DecideStep,
+  type KeyedDemand,
+  type ResetStep,
+  type StoredCounter,
+} from '../protocol.js'
+import { now, reply, takeKeys, wide } from './batch.js'
+import { type Cell, LAST_SECOND } from './cell.js'
+import { blankLog, type Log, readLog, showLog, writeLog } from './log.js'
+import { blankCell, readRecord, writeRecord } from './record.js'
+import { KEYS, redis } from './runtime.js'
+
+/** What each of the keys held when the script began. Any type but a string reads as `false`. */
+let stored: (string | false)[] | undefined
+const firstCells = new LuaMap<string, Cell>()
+const changedKeys = new LuaSet<string>()
+const cells: Cell[] = []
+const groupReadings: Reading[] = []
+
+function cellOf(keyIndex: number, counter: StoredCounter): Cell {
+  const key = KEYS[keyIndex] as string
+  let first = firstCells.get(key)
+  if (first === undefined) {
+    if (keepsEntries(counter.rate.kind)) {
+      first = readLog(key, counter.id)
+    } else {
+      stored ??= redis.call<(string | false)[]>('MGET', ...KEYS)
+      const bytes = stored[keyIndex] as string | false
+      if (bytes !== false) first = readRecord(bytes)
+    }
+    if (first !== undefined) firstCells.set(key, first)
+  }
+  let cell = first
+  while (cell !== undefined && cell.id !== counter.id) cell = cell.next
+  if (cell === undefined) {
+    cell = blankCell(counter.id, first)
+    firstCells.set(key, cell)
+  }
+  return cell
+}
+
+function empty(keyIndex: number, cell: Cell): void {
+  const key = KEYS[keyIndex] as string
+  if (cell.entries !== undefined) firstCells.set(key, blankLog(key, cell.id))
+  cell.at = now
+  cell.used = 0
+  cell.carry = 0
+  cell.expiry = 0
+  changedKeys.add(key)
+}
+
+function keep(keyIndex: number, cell: Cell, reading: Reading): void {
+  if (reading.resetMs === 0) {
+    empty(keyIndex, cell)
+    return
+  }
+  const expiry = expirySecond(reading, now)
+  cell.expiry = expiry < LAST_SECOND ? expiry : LAST_SECOND
+  changedKeys.add(KEYS[keyIndex] as string)
+}
+
+function showReading(reading: Reading): void {
+  reply.push(wide(reading.available))
+  reply.push(wide(reading.resetMs))
+  reply.push(wide(reading.retryAfterMs))
+  reply.push(wide(reading.delayMs))
+  reply.push(reading.charged)
+  reply.push(wide(reading.stamp))
+}
+
+function showState(cell: Cell): void {
+  reply.push(cell.at)
+  reply.push(wide(cell.used))
+  reply.push(wide(cell.carry))
+  if (cell.entries !== undefined) showLog(cell.entries as Log)
+}
+
+export function decide(step: DecideStep): void {
+  const { demands, mode } = step
+  const firstKey = takeKeys(step.keys)
+  for (let i = 0; i < demands.length; i++) {
+    const demand = demands[i] as KeyedDemand
+    cells[i] = cellOf(firstKey + demand.key, demand)
+  }
+  const isCharged = decideGroup(demands, cells, mode, now, groupReadings) && mode !== Mode.Peek
+  if (!isCharged) reply.push(Answer.NotCharged)
+  else reply.push(step.isPlain ? Answer.Taken : Answer.Allowed)
+
+  for (let i = 0; i < demands.length; i++) {
+    const cell = cells[i] as Cell
+    const reading = groupReadings[i] as Reading
+    if (isCharged && step.isPlain) {
+      reply.push(reading.available)
+      reply.push(reading.resetMs)
+    } else {
+      showReading(reading)
+    }
+    if (isCharged) keep(firstKey + (demands[i] as KeyedDemand).key, cell, reading)
+    else showState(cell)
+  }
+}
+
+export function adjustCounter(step: AdjustStep): void {
+  const keyIndex = takeKeys(1)
+  const cell = cellOf(keyIndex, step)
+  const reading = adjust(cell, step.rate, step.refund, step.stamp, step.charge, now)
+  keep(keyIndex, cell, reading)
+  showReading(reading)
+}
+
+export function resetCounter(step: ResetStep): void {
+  const keyIndex = takeKeys(1)
+  empty(keyIndex, cellOf(keyIndex, step))
+}
+
+export function saveCounters(): void {
+  for (const key of changedKeys) {
+    const first = firstCells.get(key) as Cell
+    if (first.entries === undefined) writeRecord(key, first)
+    else writeLog(first)
+  }
+}

@@ -1,0 +1,49 @@
+import { type DecideStep, Op, Status, type Step } from '../protocol.js'
+import { healing, reply, request, serverTime, takeKeys } from './batch.js'
+import { adjustCounter, decide, resetCounter, saveCounters } from './counters.js'
+import { clearMark, listMarks, type Score, setMark, showMark } from './marks.js'
+import { KEYS } from './runtime.js'
+
+/** The score of every gate in the request, when marks exist. */
+let gateScores: Score[] | undefined
+let gatesTaken = 0
+
+function decideBehindGates(step: DecideStep, scores: Score[]): void {
+  if (showMark(scores, gatesTaken, step.gates)) takeKeys(step.keys)
+  else decide(step)
+  gatesTaken += step.gates
+}
+
+function runSteps(): void {
+  const { steps, order } = request
+  for (let i = 0; i < order.length; i++) {
+    const step = steps[order[i] as number] as Step
+    if (step.op === Op.Decide) {
+      if (gateScores === undefined) decide(step)
+      else decideBehindGates(step, gateScores)
+    } else if (step.op === Op.Adjust) adjustCounter(step)
+    else if (step.op === Op.Reset) resetCounter(step)
+    else if (step.op === Op.SetMark) reply[reply.length] = setMark(step)
+    else if (step.op === Op.ClearMark) reply[reply.length] = clearMark(step) ? 1 : 0
+    else listMarks(step)
+  }
+  saveCounters()
+}
+
+function runRequest(): Status {
+  // A frozen server still runs what it was sent, when it thaws.
+  if (serverTime > request.deadline) return Status.Late
+  const marks = KEYS[KEYS.length - 1] as string
+  if (request.hasGates && healing<number>('ZCARD', marks) > 0) {
+    if (request.gateIds === undefined) return Status.NeedsGates
+    gateScores = healing<Score[]>('ZMSCORE', marks, ...request.gateIds)
+  }
+  runSteps()
+  return gateScores === undefined ? Status.Done : Status.DoneWithMarks
+}
+
+/** The generator ends the script with a call of this. */
+export function main(): (number | string)[] {
+  reply[1] = runRequest()
+  return reply
+}

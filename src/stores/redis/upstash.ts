@@ -1,0 +1,56 @@
+import { ConfigError, callback, checkOptions, text } from '../../support/options.js'
+import type { Connection } from './connection.js'
+import { UPSTASH_SCRIPT } from './script.generated.js'
+import { ScriptStore, SHARED_OPTIONS, type SharedStoreOptions } from './script-store.js'
+
+export type UpstashStore = ScriptStore
+
+export interface UpstashStoreOptions extends SharedStoreOptions {
+  /** The database's REST URL. */
+  url: string
+  token: string
+  /** Default: the global `fetch`. */
+  fetch?: typeof fetch
+}
+
+/** A request that nobody waits for any more is ended after this long. */
+const ABORT_AFTER_MS = 30_000
+
+function readUrl(value: unknown): string {
+  const url = text(value, ['url']).trim()
+  if (/^https?:\/\/[^@]+$/i.test(url) && URL.canParse(url)) return url
+  // Not quoted: the likely mistake is a redis:// URL, which holds the password.
+  throw new ConfigError(['url'], 'expected the REST URL, such as https://NAME.upstash.io')
+}
+
+function readToken(value: unknown): string {
+  const token = text(value, ['token']).trim()
+  if (/^[!-~]+$/.test(token)) return token
+  throw new ConfigError(['token'], 'expected a token without spaces or line breaks')
+}
+
+function restConnection(options: UpstashStoreOptions): Connection {
+  const url = readUrl(options.url)
+  const authorization = `Bearer ${readToken(options.token)}`
+  const headers = { authorization, 'content-type': 'application/json' }
+  const ownFetch = callback(options.fetch, ['fetch'])
+
+  async function send(name: string, args: string[]): Promise<unknown> {
+    const body = JSON.stringify([name, ...args])
+    const signal = AbortSignal.timeout(ABORT_AFTER_MS)
+    const response = await (ownFetch ?? fetch)(url, { method: 'POST', headers, body, signal })
+    const answer = (await response.json().catch(() => ({}))) as { result?: unknown; error?: string }
+    if (response.ok && answer.error === undefined) return answer.result
+    throw new Error(answer.error ?? `Upstash answered with status ${response.status}`)
+  }
+
+  // A microtask stays within the request that an edge runtime is serving; a timer may not.
+  const afterTurn = (flush: () => void): void => queueMicrotask(flush)
+  return { isCluster: false, script: UPSTASH_SCRIPT, guessesTime: true, afterTurn, send }
+}
+
+/** Keeps counters in Upstash Redis, over its REST protocol. It needs nothing but `fetch`. */
+export function upstashStore(options: UpstashStoreOptions): UpstashStore {
+  checkOptions(options, ['url', 'token', 'fetch', ...SHARED_OPTIONS], [])
+  return new ScriptStore(options, () => restConnection(options))
+}
