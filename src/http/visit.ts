@@ -1,4 +1,4 @@
-import { encodePart } from '../limiter/key.js'
+import { PartGate } from '../limiter/key.js'
 import { EVERYWHERE, type Gate } from '../stores/store.js'
 import type { Client } from './address/client.js'
 import type { RequestView } from './exchange.js'
@@ -13,7 +13,7 @@ export interface Visit<Request = unknown> {
 }
 
 function gateOn(part: string, value: string | number): Gate {
-  return { scope: EVERYWHERE, subject: encodePart(part, value) }
+  return new PartGate(EVERYWHERE, part, value)
 }
 
 /**

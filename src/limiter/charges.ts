@@ -5,7 +5,7 @@ import type { Calendar } from './calendar.js'
 import type { LimitCharge } from './claim.js'
 import { type Key, partOf, subjectOf } from './key.js'
 import { type Limit, withNumbers } from './limit.js'
-import type { PlanChoice } from './options.js'
+import type { PlanChoice, TakeOptions } from './options.js'
 
 function anchorDay(anchor: unknown, calendar: Calendar): number {
   if (anchor === undefined || calendar.unit !== 'month') return 1
@@ -40,6 +40,10 @@ export function limitFor(limit: Limit, choice: PlanChoice, clock: Clock): Limit 
     dated.set(limit, current)
   }
   return current
+}
+
+export function costOf({ cost }: TakeOptions): number {
+  return cost === undefined ? 1 : wholeNumber(cost, ['cost'])
 }
 
 export function checkOverrides(overrides: unknown, counters: readonly Limit[]): void {

@@ -10,11 +10,17 @@ export type KeyParts = Readonly<Record<string, string | number | undefined>>
 const ENCODED = '\0'
 const LONGEST_KEY = 1024 * 1024
 
+function badKey(value: unknown, part: string | undefined): Error {
+  const path = part === undefined ? ['key'] : ['key', part]
+  // The start of an overlong key may still be a credential.
+  const given = typeof value === 'string' && value !== '' ? value.length : value
+  return invalid(path, `a number, or text of 1 to ${LONGEST_KEY} characters`, given)
+}
+
 function partText(value: unknown, part?: string): string {
   if (typeof value === 'string' && value !== '' && value.length <= LONGEST_KEY) return value
   if (typeof value === 'number' && Number.isFinite(value)) return String(value)
-  const path = part === undefined ? ['key'] : ['key', part]
-  throw invalid(path, `a number, or text of 1 to ${LONGEST_KEY} characters`, value)
+  throw badKey(value, part)
 }
 
 /** The subject of the key `{ [part]: value }`. */
@@ -29,14 +35,15 @@ function partsOf(key: KeyParts): string[] {
   return parts
 }
 
+function encodeParts(key: KeyParts): string {
+  let subject = ''
+  for (const part of partsOf(key).sort()) subject += encodePart(part, key[part])
+  return subject
+}
+
 /** The text that stands for a whole key in a store. Different keys never give the same. */
 export function subjectOf(key: Key): string {
-  if (typeof key === 'object' && isRecord(key)) {
-    return partsOf(key)
-      .sort()
-      .map((part) => encodePart(part, key[part]))
-      .join('')
-  }
+  if (typeof key === 'object' && isRecord(key)) return encodeParts(key)
   const plain = partText(key)
   return plain.charCodeAt(0) === 0 ? ENCODED + plain : plain
 }
@@ -63,13 +70,26 @@ export function isOwnCount(key: Key, per: string | undefined): boolean {
   return per === undefined || (typeof key === 'object' && per === ownPart(key))
 }
 
+/** The gate of the key `{ [part]: value }`. Marks are rare, so its subject is made on demand. */
+export class PartGate implements Gate {
+  constructor(
+    readonly scope: string,
+    private readonly part: string,
+    private readonly value: unknown,
+  ) {}
+
+  get subject(): string {
+    return encodePart(this.part, this.value)
+  }
+}
+
 /** A mark holds for a key if it was set on the whole key or on one of its parts. */
 export function gatesOf(scope: string, key: Key, subject: string): Gate[] {
-  const gates = [{ scope, subject }]
+  const gates: Gate[] = [{ scope, subject }]
   if (typeof key !== 'object') return gates
   const parts = partsOf(key)
   if (parts.length > 1) {
-    for (const part of parts) gates.push({ scope, subject: encodePart(part, key[part]) })
+    for (const part of parts) gates.push(new PartGate(scope, part, key[part]))
   }
   return gates
 }

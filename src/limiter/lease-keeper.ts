@@ -7,9 +7,15 @@ export interface Renewable {
 /** Renewing this often lets one renewal fail without the lease running out. */
 const RENEWALS_PER_LEASE = 3
 
+/** Strong until the first renewal, which few holds live to see, because a `WeakRef` is slow. */
+interface Reference {
+  strong: Renewable | undefined
+  weak: WeakRef<Renewable> | undefined
+}
+
 /** Renews leases of one length on one timer. A hold that the program dropped is let go. */
 class LeaseKeeper {
-  private readonly holders = new Set<WeakRef<Renewable>>()
+  private readonly holders = new Set<Reference>()
   private isTicking = false
 
   constructor(
@@ -18,7 +24,7 @@ class LeaseKeeper {
   ) {}
 
   keep(holder: Renewable): () => void {
-    const reference = new WeakRef(holder)
+    const reference: Reference = { strong: holder, weak: undefined }
     this.holders.add(reference)
     if (!this.isTicking) this.schedule()
     return () => this.holders.delete(reference)
@@ -31,7 +37,9 @@ class LeaseKeeper {
 
   private tick(): void {
     for (const reference of this.holders) {
-      const holder = reference.deref()
+      reference.weak ??= new WeakRef(reference.strong as Renewable)
+      reference.strong = undefined
+      const holder = reference.weak.deref()
       if (holder === undefined) this.holders.delete(reference)
       else holder.renew()
     }

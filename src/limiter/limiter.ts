@@ -7,7 +7,14 @@ import { allOf, andThen, type MaybePromise } from '../support/maybe-promise.js'
 import { ConfigError, checkOptions, flag, invalid, oneOf, wholeNumber } from '../support/options.js'
 import type { Verdict } from './apply.js'
 import { Bans } from './bans.js'
-import { chargeOf, checkOverrides, limitFor, type PartSource, subjectFor } from './charges.js'
+import {
+  chargeOf,
+  checkOverrides,
+  costOf,
+  limitFor,
+  type PartSource,
+  subjectFor,
+} from './charges.js'
 import type { Claim, Claimant, StoreErrorPolicy } from './claim.js'
 import { decide, type Ruling } from './decide.js'
 import { type Decision, decisionOf, remainingOf } from './decision.js'
@@ -60,8 +67,8 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
   readonly events: Emitter<LimiterEvents> = new Emitter()
   /** Whether any plan limits concurrency, which only `reserve` can hold. */
   readonly hasLeases: boolean
-  /** Set when one counter is all there is to a `take`, so that `Store.takeOne` can decide it. */
-  private readonly soleLimit: Limit | undefined
+  /** Whether a plan's sole limit is all there is to a `take`, so `Store.takeOne` can decide it. */
+  private readonly isPlain: boolean
 
   constructor(options: LimiterOptions<S, PlanName>) {
     checkOptions(options, LIMITER_OPTIONS, [])
@@ -79,15 +86,18 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
     }
     this.bans = ban === undefined ? undefined : new Bans(this.name, ban, this.plans.counters)
     this.hasLeases = this.plans.counters.some((it) => it.kind === Kind.Lease)
-    this.soleLimit = this.findSoleLimit()
+    this.isPlain = !this.shadow && !this.bans && !this.hasLeases && !!this.store.takeOne
   }
 
   /** Charges the cost to every limit, or refuses and charges nothing. */
   take(key: Key, options?: TakeOptions<PlanName>): Answer<S, Decision> {
-    const { soleLimit } = this
-    if (soleLimit !== undefined && options === undefined && !this.events.active) {
-      const reading = this.store.takeOne?.(this.name, soleLimit, subjectOf(key), 1)
-      if (reading) return decisionOf(this.name, soleLimit, reading) as Answer<S, Decision>
+    if (this.isPlain && !this.events.active) {
+      const { sole } = this.plans.fallback
+      const decision =
+        options === undefined && sole?.calendar === undefined
+          ? this.takeOne(key, sole, 1)
+          : this.takeOneWith(key, options ?? NO_OPTIONS)
+      if (decision !== undefined) return decision as Answer<S, Decision>
     }
     return this.decideOn(key, options, Mode.Take)
   }
@@ -178,7 +188,7 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
 
   /** Prepares this limiter's part in a decision that `decide` makes for several at once. */
   claim(key: Key, options: ReserveOptions = NO_OPTIONS, parts?: PartSource): Claim {
-    const cost = options.cost === undefined ? 1 : wholeNumber(options.cost, ['cost'])
+    const cost = costOf(options)
     const min = options.min === undefined ? cost : wholeNumber(options.min, ['min'], 0, cost)
     const subject = subjectOf(key)
     const plan = this.planFor(options)
@@ -188,6 +198,18 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
     )
     const gates = gatesOf(this.name, key, subject)
     return { by: this, key, plan: plan.name, cost, charges, gates, bannable: true }
+  }
+
+  private takeOneWith(key: Key, options: TakeOptions): Decision | undefined {
+    checkOptions(options, TAKE_OPTIONS, [])
+    const { sole } = this.planFor(options)
+    return this.takeOne(key, sole && limitFor(sole, options, this.store.clock), costOf(options))
+  }
+
+  private takeOne(key: Key, limit: Limit | undefined, cost: number): Decision | undefined {
+    if (limit === undefined || typeof key === 'object') return undefined
+    const reading = this.store.takeOne?.(this.name, limit, subjectOf(key), cost)
+    return reading && decisionOf(this.name, limit, reading)
   }
 
   private decideOn(key: Key, options: TakeOptions | undefined, mode: Mode): Answer<S, Decision> {
@@ -211,17 +233,14 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
     return plan ?? fallback
   }
 
-  private findSoleLimit(): Limit | undefined {
-    const { name, limits } = this.plans.fallback
-    const [limit] = limits
-    const isPlain = name === undefined && !this.shadow && !this.bans && !this.hasLeases
-    return isPlain && limits.length === 1 && !limit?.per && !limit?.calendar ? limit : undefined
-  }
-
   private holdOf(decision: Decision, reservation: Reservation): Hold<S> {
-    const detach = (): Receipt => reservation.detach()
     const { settle, cancel } = this.verbsOf(reservation)
-    return Object.assign(decision, { granted: reservation.granted, settle, cancel, detach })
+    const hold = decision as Hold<S>
+    hold.granted = reservation.granted
+    hold.settle = settle
+    hold.cancel = cancel
+    hold.detach = (): Receipt => reservation.detach()
+    return hold
   }
 
   private verbsOf(reservation: Reservation): Pick<Hold<S>, 'settle' | 'cancel'> {

@@ -9,6 +9,8 @@ export interface Plan {
   readonly name: string | undefined
   /** Empty for an unlimited plan. */
   readonly limits: readonly Limit[]
+  /** The plan's only limit, if that simply counts the cost on the whole key. */
+  readonly sole: Limit | undefined
 }
 
 export interface Plans {
@@ -111,7 +113,8 @@ export function compilePlans(
   const plans = drafts.map(([name, parsed]): Plan => {
     const limits = parsed.map((it) => compileLimit(limiterName, it, kindOf(it)))
     checkTogether(limits, parsed)
-    return { name, limits }
+    const isSimple = limits.length === 1 && !limits[0]?.per && !limits[0]?.countsCalls
+    return { name, limits, sole: isSimple ? limits[0] : undefined }
   })
   const counters = new Map(plans.flatMap((plan) => plan.limits).map((it) => [it.id, it]))
   return {

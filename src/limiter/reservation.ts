@@ -127,15 +127,18 @@ export class Reservation implements Renewable {
     this.stopRenewing()
     // A renewal in flight is about to change the stamps.
     return andThen(this.renewal, () => {
-      const adjustments = this.entries.flatMap((entry) => correction(entry, finalCost(entry)))
+      const adjustments: Adjustment[] = []
+      for (const entry of this.entries) {
+        const cost = finalCost(entry)
+        if (cost !== entry.charged) adjustments.push(correction(entry, cost))
+      }
       if (adjustments.length === 0) return
       return andThen(ignoreStoreError(this.store.adjust(adjustments), []), () => undefined)
     })
   }
 }
 
-function correction({ rate, subject, charged, stamp }: Entry, cost: number): Adjustment[] {
-  if (cost === charged) return []
+function correction({ rate, subject, charged, stamp }: Entry, cost: number): Adjustment {
   const refund = Math.max(0, charged - cost)
-  return [{ rate, subject, refund, stamp, charge: Math.max(0, cost - charged) }]
+  return { rate, subject, refund, stamp, charge: Math.max(0, cost - charged) }
 }
