@@ -93,8 +93,11 @@ export interface StoreEvents {
   /** The store stopped answering. Sent once for each outage. */
   degraded: { error: Error }
   recovered: { downMs: number }
-  /** A full table made new keys share a counter, or had no room for a ban. At most one a second. */
-  overflow: { table: 'counters' | 'marks'; capacity: number }
+  /**
+   * A table is full. For counters, live keys were `evicted`, or none could be and new keys `shared`
+   * one count. For marks, a new one found no room. Each is sent at most once a second.
+   */
+  overflow: { table: 'counters' | 'marks'; capacity: number; action?: 'evicted' | 'shared' }
   /** One round trip to a shared store. */
   roundTrip: { durationMs: number; decisions: number }
 }

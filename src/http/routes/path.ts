@@ -2,8 +2,10 @@
 
 /** Nothing here is decoded, resolved, merged or cut by any backend. */
 const PLAIN = /^(?:\/[\w~@:=+,!$&'()*-][\w~@:=+,!$&'()*.-]*)*\/?$/
-/** Escapes that could turn into structure: controls, `#`, `%`, `.`, `/`, `;`, `?` and `\`. */
-const AMBIGUOUS = /\/\/|\/\.\.?(?:\/|$)|[^!-~]|[\\;#]|%(?![\da-f]{2})|%(?:[01].|2[35ef]|3[bf]|5c)/i
+/** Empty and dot segments, and characters that some backends read as structure. */
+const ODD_SPELLING = /\/\/|\/\.(?:[/.]|$)|[^!-~]|[\\;#]/
+/** Broken escapes, and those of controls, `#`, `%`, `.`, `/`, `;`, `?`, `\` and overlong UTF-8. */
+const ODD_ESCAPE = /%(?![\da-f]{2})|%(?:[01].|2[35ef]|3[bf]|5c|c[01]|e0%8)/i
 const ABSOLUTE_FORM = /^[a-z][a-z\d+.-]*:\/\/[^/\\?#]*/i
 
 /** The total length of a path's readings. Only a crafted path comes near it. */
@@ -22,7 +24,7 @@ export function isPlain(path: string): boolean {
 
 /** Whether every backend finds the same segments in a path, which an exemption requires. */
 export function isUnambiguous(path: string): boolean {
-  return path.startsWith('/') && !AMBIGUOUS.test(path)
+  return path.startsWith('/') && !ODD_SPELLING.test(path) && !ODD_ESCAPE.test(path)
 }
 
 const utf8 = new TextDecoder()

@@ -50,7 +50,7 @@ export class CounterTable {
   constructor(
     private readonly maxKeys: number,
     key: HashKey,
-    private readonly onOverflow: (now: number) => void,
+    private readonly onFull: Record<'evicted' | 'shared', (now: number) => void>,
   ) {
     this.key0 = key[0]
     this.key1 = key[1]
@@ -123,7 +123,7 @@ export class CounterTable {
   private loadNew(cell: Cell, rate: Counter, now: number, pending: number): void {
     blank(cell, rate, now)
     if (this.count + pending < this.maxKeys || this.makeRoom(cell.shard, now)) return
-    this.onOverflow(now)
+    this.onFull.shared(now)
     point(cell, this.overflow, rate.saltHigh, rate.saltLow)
     if (cell.offset !== ABSENT) this.overflow.read(cell.offset, cell, now)
   }
@@ -154,9 +154,10 @@ export class CounterTable {
     const shard = this.barren.has(preferred)
       ? (this.shards.find((it) => !this.barren.has(it)) as Shard)
       : preferred
-    if (this.shrink(shard, () => shard.evict(Math.ceil(shard.count * EVICTED_SHARE)))) return true
-    this.barren.add(shard)
-    return false
+    const evicted = this.shrink(shard, () => shard.evict(Math.ceil(shard.count * EVICTED_SHARE)))
+    if (evicted) this.onFull.evicted(now)
+    else this.barren.add(shard)
+    return evicted
   }
 
   private shrink(shard: Shard, drop: () => void): boolean {

@@ -3,6 +3,7 @@ import { decideGroup } from '../../algorithms/group.js'
 import { Mode, type Reading } from '../../algorithms/types.js'
 import { type Clock, systemClock } from '../../support/clock.js'
 import { Emitter } from '../../support/emitter.js'
+import { consoleLogger } from '../../support/logger.js'
 import { checkOptions, wholeNumber } from '../../support/options.js'
 import { createDigest, deriveKey, randomSecret } from '../fingerprint.js'
 import {
@@ -51,8 +52,10 @@ export class MemoryStore implements SyncStore {
     const secret = randomSecret()
     this.clock = clock
     this.digest = createDigest(secret)
-    const onFull = this.overflowReporter({ table: 'counters', capacity: maxKeys })
-    this.counters = new CounterTable(maxKeys, deriveKey(secret, 0), onFull)
+    this.counters = new CounterTable(maxKeys, deriveKey(secret, 0), {
+      evicted: this.overflowReporter({ table: 'counters', capacity: maxKeys, action: 'evicted' }),
+      shared: this.overflowReporter({ table: 'counters', capacity: maxKeys, action: 'shared' }),
+    })
     this.marks = new MarkTable(
       secret,
       this.overflowReporter({ table: 'marks', capacity: MAX_MARKS }),
@@ -133,6 +136,9 @@ export class MemoryStore implements SyncStore {
     let reportedAt = -Infinity
     return (now) => {
       if (Math.abs(now - reportedAt) < 1000) return
+      if (reportedAt === -Infinity && !this.events.has('overflow')) {
+        consoleLogger.warn(`the memory store is full, at ${event.capacity} ${event.table}`)
+      }
       reportedAt = now
       // A listener may decide on this store, so it must not run inside a decision's cells.
       const inUse = this.cells.splice(0, this.cells.length, new Cell())
