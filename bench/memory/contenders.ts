@@ -1,0 +1,81 @@
+// Each limiter is called the fastest way that it offers, with a limit that refuses nobody.
+import { createRequire } from 'node:module'
+
+export const LIMIT = 1_000_000
+const WINDOW_MS = 3_600_000
+
+/** Decides on each key in turn, and returns how many were allowed. */
+export type Run = (keys: string[]) => number | Promise<number>
+
+type FastifyStore = {
+  incr(
+    key: string,
+    done: (error: null, hit: { current: number }) => void,
+    ...numbers: number[]
+  ): void
+}
+
+export const CONTENDERS: Record<string, (keyCount: number) => Promise<Run>> = {
+  async headgate(): Promise<Run> {
+    const { createLimiter } = await import('headgate')
+    const limits = { algorithm: 'sliding-window', limit: LIMIT, window: WINDOW_MS } as const
+    const limiter = createLimiter({ name: 'bench', limits })
+    return (keys) => {
+      let allowed = 0
+      for (const key of keys) if (limiter.take(key).allowed) allowed++
+      return allowed
+    }
+  },
+
+  async 'express-rate-limit'(): Promise<Run> {
+    const { MemoryStore } = await import('express-rate-limit')
+    const store = new MemoryStore()
+    store.init({ windowMs: WINDOW_MS } as never)
+    return async (keys) => {
+      let allowed = 0
+      for (const key of keys) if ((await store.increment(key)).totalHits <= LIMIT) allowed++
+      return allowed
+    }
+  },
+
+  async 'rate-limiter-flexible'(): Promise<Run> {
+    const { RateLimiterMemory } = await import('rate-limiter-flexible')
+    const limiter = new RateLimiterMemory({
+      points: LIMIT,
+      duration: WINDOW_MS / 1000,
+      keyPrefix: '',
+    })
+    return async (keys) => {
+      let allowed = 0
+      for (const key of keys) if ((await limiter.consume(key)).consumedPoints <= LIMIT) allowed++
+      return allowed
+    }
+  },
+
+  async '@fastify/rate-limit'(keyCount: number): Promise<Run> {
+    const LocalStore = createRequire(import.meta.url)('@fastify/rate-limit/store/LocalStore')
+    // Its default cache of 5,000 would forget keys, which is less work.
+    const store: FastifyStore = new LocalStore(false, false, keyCount)
+    let allowed = 0
+    const done = (_: null, hit: { current: number }): void => {
+      if (hit.current <= LIMIT) allowed++
+    }
+    return (keys) => {
+      allowed = 0
+      for (const key of keys) store.incr(key, done, WINDOW_MS, LIMIT)
+      return allowed
+    }
+  },
+
+  async '@joint-ops/hitlimit'(): Promise<Run> {
+    const { memoryStore } = await import('@joint-ops/hitlimit/stores/memory')
+    const store = memoryStore()
+    return (keys) => {
+      let allowed = 0
+      for (const key of keys) {
+        if ((store.hit(key, WINDOW_MS, LIMIT) as { count: number }).count <= LIMIT) allowed++
+      }
+      return allowed
+    }
+  },
+}
