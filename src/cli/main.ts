@@ -1,0 +1,21 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module'
+import { Command } from 'commander'
+import { addCheck } from './check.js'
+import { addServe } from './serve.js'
+
+/** Each adds its commands to the program. */
+const COMMANDS: readonly ((program: Command) => void)[] = [addServe, addCheck]
+
+const { version, description } = createRequire(import.meta.url)('headgate/package.json')
+const program = new Command('headgate').description(description).version(version)
+for (const add of COMMANDS) add(program)
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  // These are mistakes in what was given, which a stack trace would only hide.
+  const isMistake = ['FileError', 'ConfigError', 'StoreError'].includes((error as Error).name)
+  console.error(isMistake ? `headgate: ${(error as Error).message}` : error)
+  process.exit(1)
+}

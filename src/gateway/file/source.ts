@@ -1,0 +1,133 @@
+import fs from 'node:fs'
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from 'yaml'
+import { ConfigError, type OptionPath } from '../../support/options.js'
+import { type Environment, MissingVariable, Variables } from './variables.js'
+
+/** A mistake in a file. The message begins with its name and line. */
+export class FileError extends Error {
+  override readonly name = 'FileError'
+
+  constructor(
+    readonly file: string,
+    readonly line: number | undefined,
+    readonly problem: string,
+  ) {
+    super(`${file}${line === undefined ? '' : `:${line}`}: ${problem}`)
+  }
+}
+
+const LARGEST_FILE_MB = 16
+/** Enough for every rule to share anchors, and too few for aliases that multiply each other. */
+const MOST_ALIASES = 10_000
+const READ_PROBLEMS: Record<string, string> = {
+  ENOENT: 'no such file',
+  EACCES: 'permission denied',
+  EISDIR: 'this is a folder, not a file',
+}
+
+export function readText(file: string): string {
+  try {
+    const stats = fs.statSync(file)
+    if (stats.size > LARGEST_FILE_MB * 2 ** 20) throw new Error(`larger than ${LARGEST_FILE_MB} MB`)
+    return new TextDecoder('utf-8', { fatal: true }).decode(fs.readFileSync(file))
+  } catch (error) {
+    const { code = '', message } = error as NodeJS.ErrnoException
+    throw new FileError(file, undefined, READ_PROBLEMS[code] ?? message)
+  }
+}
+
+/** A YAML or JSON text as plain values, which remembers the line that each came from. */
+export class Source {
+  readonly value: unknown
+  private readonly lines = new LineCounter()
+  private readonly document: Document
+
+  constructor(
+    readonly name: string,
+    text: string,
+    environment: Environment,
+  ) {
+    const variables = new Variables(text.replace(/\r\n?/g, '\n'), environment)
+    // Pretty errors quote the text, which may hold a secret.
+    const options = { lineCounter: this.lines, merge: true, prettyErrors: false }
+    this.document = parseDocument(variables.maskedText, options)
+    const [mistake] = [...this.document.errors, ...this.document.warnings]
+    if (mistake !== undefined) throw this.errorAt(mistake.pos[0], mistake.message)
+    this.fillIn(variables)
+    try {
+      this.value = this.document.toJS({ maxAliasCount: MOST_ALIASES })
+    } catch (error) {
+      throw new FileError(name, undefined, (error as Error).message)
+    }
+  }
+
+  /** Runs `read`, and turns a `ConfigError` about a path in `value` into one about a line. */
+  locating<T>(read: () => T): T {
+    try {
+      return read()
+    } catch (error) {
+      throw this.located(error)
+    }
+  }
+
+  located(error: unknown): unknown {
+    if (!(error instanceof ConfigError)) return error
+    const problem = error.path.length === 0 ? error.problem : error.message
+    return this.errorAt(this.offsetOf(error.path), problem)
+  }
+
+  private errorAt(offset: number, problem: string): FileError {
+    return new FileError(this.name, Math.max(1, this.lines.linePos(offset).line), problem)
+  }
+
+  private fillIn(variables: Variables): void {
+    const anchors = new Set<string | undefined>()
+    visit(this.document, {
+      Node: (_, node) => {
+        anchors.add(node.anchor)
+        if (isAlias(node) && !anchors.has(node.source)) {
+          const problem = 'no anchor has this name; put quotes around text that begins with *'
+          throw this.errorAt(startOf(node), problem)
+        }
+        if (!isScalar(node) || typeof node.value !== 'string') return
+        try {
+          node.value = variables.fill(node.value, node.type !== 'PLAIN' || node.tag !== undefined)
+        } catch (error) {
+          throw error instanceof MissingVariable
+            ? this.errorAt(startOf(node), error.message)
+            : error
+        }
+      },
+    })
+  }
+
+  /** Where the last step of `path` that the text has is written. */
+  private offsetOf(path: OptionPath): number {
+    let node: unknown = this.document.contents
+    let offset = startOf(node)
+    for (const step of path) {
+      if (isAlias(node)) node = node.resolve(this.document)
+      const pair = isMap(node) ? node.items.find((it) => `${it.key}` === `${step}`) : undefined
+      node = isSeq(node) ? node.items[Number(step)] : pair?.value
+      const written = pair?.key ?? node
+      if (!isNode(written)) break
+      offset = startOf(written)
+    }
+    return offset
+  }
+}
+
+function startOf(node: unknown): number {
+  return (node as Node | null)?.range?.[0] ?? 0
+}

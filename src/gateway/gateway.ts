@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Logger } from 'pino'
+import type { Store } from '../stores/store.js'
+import { ConfigError } from '../support/options.js'
+import { Listener } from './listener.js'
+import type { GatewayPolicy, PolicyFile } from './policy-file.js'
+import { ReverseProxy } from './proxy/proxy.js'
+import type { RunningSection, Section } from './section.js'
+import { SECTIONS } from './sections.js'
+
+export interface GatewayOptions {
+  logger: Logger
+  announce(line: string): void
+}
+
+/** The running parts of a policy file: one store, the sections, and the proxy. */
+export class Gateway {
+  /** Where the proxy listens, if the file has an upstream. */
+  url: string | undefined
+  private proxy: ReverseProxy | undefined
+  private listener: Listener | undefined
+  private readonly sections = new Map<Section, RunningSection<unknown>>()
+
+  static async start(file: PolicyFile, options: GatewayOptions): Promise<Gateway> {
+    if (file.settings.upstream === undefined && file.values.decisions === undefined) {
+      const problem = 'nothing to serve: give an upstream to protect, or turn on decisions'
+      throw file.located(new ConfigError([], problem))
+    }
+    const gateway = new Gateway(file, await file.openStore(options.logger), options)
+    try {
+      await gateway.open()
+      return gateway
+    } catch (error) {
+      await gateway.stop()
+      throw file.located(error)
+    }
+  }
+
+  private constructor(
+    /** The file as it was at start-up. */
+    private readonly first: PolicyFile,
+    private readonly store: Store,
+    private readonly options: GatewayOptions,
+  ) {}
+
+  /** Puts a new policy on the same store and connections. If it throws, nothing has changed. */
+  reload(file: PolicyFile): void {
+    const policy = this.compile(file)
+    if (this.proxy !== undefined && file.settings.upstream === undefined) {
+      throw file.located(new ConfigError(['upstream'], 'missing, though the proxy is running'))
+    }
+    this.proxy?.reload(policy, file)
+    this.listener?.configure(file.settings.timeouts)
+    for (const [section, running] of this.sections) {
+      running.reload?.(policy, file.settingsOf(section), file)
+    }
+    for (const field of this.fixedChanges(file)) {
+      this.options.logger.warn(`${file.name}: the change to ${field} needs a restart`)
+    }
+  }
+
+  /** Lets the requests in flight finish, then closes everything. */
+  async stop(): Promise<void> {
+    const sections = [...this.sections.values()].reverse()
+    await Promise.all([this.listener?.drain(), ...sections.map((it) => it.drain?.())])
+    await this.proxy?.close()
+    for (const section of sections) await section.close?.()
+    await this.store.close()
+  }
+
+  private compile(file: PolicyFile): GatewayPolicy {
+    return file.compile({ store: this.store, logger: this.options.logger })
+  }
+
+  private async open(): Promise<void> {
+    const { first: file, store, options } = this
+    const policy = this.compile(file)
+    for (const section of SECTIONS) {
+      const settings = file.settingsOf(section)
+      if (settings === undefined) continue
+      this.sections.set(section, await section.start(settings, { file, policy, store, ...options }))
+    }
+    const { upstream, listen, timeouts } = file.settings
+    if (upstream === undefined) return
+    this.proxy = new ReverseProxy(policy, file, options.logger)
+    this.listener = new Listener(this.proxy.handle, timeouts)
+    this.url = await this.listener.listen(listen, ['listen'])
+    options.announce(`Headgate is listening on ${this.url}, in front of ${upstream.href}`)
+  }
+
+  /** The fields that differ from those at start-up, and that only a restart applies. */
+  private fixedChanges(file: PolicyFile): string[] {
+    const added = SECTIONS.filter((it) => !this.sections.has(it) && file.settingsOf(it))
+    const fields = added.map((it) => it.fields.join(' or '))
+    if (!isDeepStrictEqual(file.store, this.first.store)) fields.push('store')
+    if (!isDeepStrictEqual(file.settings.listen, this.first.settings.listen)) fields.push('listen')
+    if (this.proxy === undefined && file.settings.upstream !== undefined) fields.push('upstream')
+    return fields
+  }
+}

@@ -1,0 +1,146 @@
+import { once } from 'node:events'
+import http, { IncomingMessage, ServerResponse } from 'node:http'
+import net, { type AddressInfo, type Socket } from 'node:net'
+import type { Duplex } from 'node:stream'
+import { setTimeout } from 'node:timers/promises'
+import { ConfigError, type OptionPath } from '../support/options.js'
+import type { ListenAddress } from './file/fields.js'
+import type { Timeouts } from './settings.js'
+
+/** What a client has asked for besides an answer. */
+export type Asks = 'nothing' | 'continue' | 'websocket'
+
+export type Handler = (request: IncomingMessage, response: ServerResponse, asks: Asks) => void
+
+const CHECK_EVERY_MS = 500
+const DRAIN_POLL_MS = 25
+const BACKLOG = 4096
+const LISTEN_PROBLEMS: Record<string, string> = {
+  EADDRINUSE: 'the port is in use',
+  EACCES: 'permission denied',
+  EADDRNOTAVAIL: 'this machine has no such address',
+}
+
+/**
+ * Node takes a request out of HTTP if its `upgrade` is true. Only a WebSocket may leave: a tunnel
+ * such as h2c would carry any number of requests past the policy.
+ */
+class Incoming extends IncomingMessage {
+  declare private asksToUpgrade: boolean
+
+  get upgrade(): boolean {
+    if (!this.asksToUpgrade) return false
+    return this.method === 'GET' && this.headers.upgrade?.toLowerCase() === 'websocket'
+  }
+
+  set upgrade(asks: boolean) {
+    this.asksToUpgrade = asks
+  }
+}
+
+/** An HTTP server that slow clients cannot hold, and that can finish its work before it stops. */
+export class Listener {
+  private readonly server = http.createServer({
+    IncomingMessage: Incoming,
+    connectionsCheckingInterval: CHECK_EVERY_MS,
+  })
+  /** Each open connection, and its latest response. */
+  private readonly connections = new Map<Duplex, ServerResponse | undefined>()
+  private isDraining = false
+
+  constructor(
+    private readonly handler: Handler,
+    private timeouts: Timeouts,
+  ) {
+    this.configure(timeouts)
+    this.server
+      .on('connection', (socket) => {
+        this.connections.set(socket, undefined)
+        socket.on('close', () => this.connections.delete(socket))
+      })
+      .on('request', (request, response) => this.accept(request, response, 'nothing'))
+      .on('checkContinue', (request, response) => this.accept(request, response, 'continue'))
+      .on('upgrade', (request, _, head) => this.acceptUpgrade(request, head))
+      .on('timeout', (socket: Socket) => this.onSilence(socket))
+  }
+
+  configure(timeouts: Timeouts): void {
+    this.timeouts = timeouts
+    this.server.headersTimeout = Math.min(timeouts.headers, timeouts.request)
+    this.server.requestTimeout = timeouts.request
+    this.server.keepAliveTimeout = timeouts.keepAlive
+    this.server.timeout = timeouts.stall
+  }
+
+  /** Resolves to the URL. A failure is a `ConfigError` at `path`. */
+  async listen({ host, port }: ListenAddress, path: OptionPath): Promise<string> {
+    try {
+      await once(this.server.listen({ host, port, backlog: BACKLOG }), 'listening')
+    } catch (error) {
+      const { code = '', message } = error as NodeJS.ErrnoException
+      const problem = LISTEN_PROBLEMS[code] ?? message
+      throw new ConfigError(path, `cannot listen on ${host}:${port}: ${problem}`)
+    }
+    const bound = this.server.address() as AddressInfo
+    return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`
+  }
+
+  /** Takes no new connection, and closes each once its response is out, or at the deadline. */
+  async drain(): Promise<void> {
+    this.isDraining = true
+    // The HTTP server's own `close` cuts off responses that have ended but are not yet sent.
+    net.Server.prototype.close.call(this.server)
+    const deadline = performance.now() + this.timeouts.drain
+    while (this.connections.size > 0) {
+      // The wait comes first, so that a request which is already on its way is read.
+      await setTimeout(DRAIN_POLL_MS)
+      const isOverdue = performance.now() > deadline
+      for (const [socket, response] of this.connections) {
+        if (isOverdue || response === undefined || response.writableFinished) socket.destroy()
+        else response.shouldKeepAlive = false
+      }
+    }
+  }
+
+  private accept(request: IncomingMessage, response: ServerResponse, asks: Asks): void {
+    if (response.socket === null) {
+      // A pipelined request waits its turn: until then, nothing would say that its client has left.
+      response.once('socket', () => process.nextTick(() => this.accept(request, response, asks)))
+      return
+    }
+    if (response.socket.destroyed) return
+    this.connections.set(request.socket, response)
+    if (this.isDraining) response.shouldKeepAlive = false
+    this.handler(request, response, asks)
+  }
+
+  /** Node hands over the bare socket, so a response is made for it, in case it is refused. */
+  private acceptUpgrade(request: IncomingMessage, head: Buffer): void {
+    const { socket } = request
+    socket.on('error', () => socket.destroy())
+    const response = new ServerResponse(request)
+    try {
+      response.assignSocket(socket)
+    } catch {
+      // It was pipelined behind a request that is still being answered.
+      socket.destroy()
+      return
+    }
+    if (head.length > 0) socket.unshift(head)
+    response.shouldKeepAlive = false
+    response.on('finish', () => socket.destroySoon())
+    socket.on('drain', () => response.emit('drain'))
+    socket.on('timeout', () => this.onSilence(socket))
+    socket.on('end', () => response.socket?.destroy())
+    this.accept(request, response, 'websocket')
+  }
+
+  /** Closes a connection that is idle, or whose client has stopped sending or reading. */
+  private onSilence(socket: Socket): void {
+    const response = this.connections.get(socket)
+    const isAnswering = response !== undefined && !response.writableEnded
+    const awaitsBody = isAnswering && !response.req.complete && response.req.readableLength === 0
+    if (!isAnswering || awaitsBody || socket.writableLength > 0) socket.destroy()
+    else socket.setTimeout(this.timeouts.stall)
+  }
+}

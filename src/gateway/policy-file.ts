@@ -1,0 +1,164 @@
+import type { IncomingHttpHeaders } from 'node:http'
+import path from 'node:path'
+import type { PolicyOptions, PolicySettings } from '../http/options.js'
+import { POLICY_OPTIONS, Policy } from '../http/policy.js'
+import type { Store } from '../stores/store.js'
+import type { Logger } from '../support/logger.js'
+import {
+  ConfigError,
+  checkOptions,
+  invalid,
+  isRecord,
+  type OptionPath,
+} from '../support/options.js'
+import { parseFields } from './file/fields.js'
+import { FileError, readText, Source } from './file/source.js'
+import type { Environment } from './file/variables.js'
+import { GATEWAY_KINDS } from './kinds.js'
+import type { Section } from './section.js'
+import { SECTIONS } from './sections.js'
+import { type Settings, settingsSchema } from './settings.js'
+import { openStore, readStore, type StoreSettings } from './stores.js'
+
+/** What the gateway needs of a request to tell who sent it. An `IncomingMessage` fits. */
+export interface Caller {
+  readonly headers: IncomingHttpHeaders
+  readonly socket: { readonly remoteAddress?: string | undefined }
+}
+
+export type GatewayPolicy = Policy<Caller>
+
+/** Command-line flags, which take the place of the file's fields. `limit` adds a rule. */
+export interface Flags {
+  listen?: string | undefined
+  upstream?: string | undefined
+  limit?: readonly string[] | undefined
+}
+
+export interface ReadOptions {
+  flags?: Flags
+  /** Default: the process's. */
+  environment?: Environment
+  /** Told of each file just before it is read: the policy, then those that it names. */
+  onRead?(file: string): void
+}
+
+export interface CompileOptions<Request> {
+  store: Store
+  logger: Logger
+  /** Takes the place of the file's `identity`. */
+  identify?: PolicySettings<Request>['identify']
+}
+
+const OWN_FIELDS = Object.keys(settingsSchema.shape)
+const CODE_ONLY = ['store', 'identify', 'handler', 'logger']
+const POLICY_FIELDS = POLICY_OPTIONS.filter((name) => !CODE_ONLY.includes(name))
+
+/**
+ * A YAML or JSON policy, read and checked without opening or listening to anything. Its rules are
+ * checked by `compile`. Every mistake is a `FileError` that names the line.
+ */
+export class PolicyFile {
+  /** The top-level fields as written, with variables and flags filled in. */
+  readonly values: Readonly<Record<string, unknown>>
+  readonly settings: Settings
+  readonly store: StoreSettings
+  private readonly source: Source
+  private readonly flags: Flags
+  private readonly sections = new Map<Section, unknown>()
+
+  static read(file: string, options: ReadOptions = {}): PolicyFile {
+    options.onRead?.(file)
+    return new PolicyFile(file, readText(file), options)
+  }
+
+  constructor(
+    readonly name: string,
+    text: string,
+    private readonly options: ReadOptions = {},
+  ) {
+    const { flags = {}, environment = process.env } = options
+    this.flags = flags
+    this.source = new Source(name, text, environment)
+    this.values = this.locating(() => topLevel(this.source.value, flags))
+    this.settings = this.locating(() => parseFields(settingsSchema, this.pick(OWN_FIELDS)))
+    this.store = this.locating(() => readStore(this.values.store))
+    for (const section of SECTIONS) {
+      const settings = this.locating(() => section.read(this))
+      this.sections.set(section, settings)
+    }
+  }
+
+  /** Checks the rules, and makes the policy. Policies on one store share their counts. */
+  compile<Request = Caller>(options: CompileOptions<Request>): Policy<Request> {
+    const policy = { ...this.pick(POLICY_FIELDS), ...options } as PolicyOptions<Request>
+    return this.locating(() => new Policy(policy, GATEWAY_KINDS))
+  }
+
+  /** Opens the store that the file names. The caller closes it. */
+  openStore(logger: Logger): Promise<Store> {
+    return openStore(this.store, logger).catch((error) => Promise.reject(this.located(error)))
+  }
+
+  /** What a section's `read` returned. */
+  settingsOf<T>(section: Section<T>): T | undefined {
+    return this.sections.get(section) as T | undefined
+  }
+
+  /** A path written in the file is relative to the file. */
+  resolve(written: string): string {
+    return path.resolve(path.dirname(this.name), written)
+  }
+
+  /** Reads a file that the field at `at` names. A change in it reloads the policy. */
+  readNamed(written: string, at: OptionPath): string {
+    const file = this.resolve(written)
+    this.options.onRead?.(file)
+    try {
+      return readText(file)
+    } catch (error) {
+      throw new ConfigError(at, (error as Error).message)
+    }
+  }
+
+  /** Runs `read`, and turns a `ConfigError` into a `FileError`. */
+  locating<T>(read: () => T): T {
+    try {
+      return read()
+    } catch (error) {
+      throw this.located(error)
+    }
+  }
+
+  located(error: unknown): unknown {
+    const flag = error instanceof ConfigError ? this.flagAt(error.path) : undefined
+    if (flag === undefined) return this.source.located(error)
+    return new FileError(`--${flag}`, undefined, (error as ConfigError).problem)
+  }
+
+  private flagAt([field, index]: OptionPath): keyof Flags | undefined {
+    if (field === 'listen' || field === 'upstream') {
+      return this.flags[field] === undefined ? undefined : field
+    }
+    if (field !== 'rules' || index === undefined || !this.flags.limit) return undefined
+    return index === (this.values.rules as unknown[]).length - 1 ? 'limit' : undefined
+  }
+
+  private pick(names: readonly string[]): Record<string, unknown> {
+    return Object.fromEntries(Object.entries(this.values).filter(([it]) => names.includes(it)))
+  }
+}
+
+function topLevel(written: unknown, { listen, upstream, limit }: Flags): Record<string, unknown> {
+  if (!isRecord(written)) throw new ConfigError([], 'expected fields such as upstream and rules')
+  const sectionFields = SECTIONS.flatMap((it) => it.fields)
+  checkOptions(written, [...OWN_FIELDS, 'store', ...POLICY_FIELDS, ...sectionFields, '$schema'], [])
+  // A field whose entries are all commented out is empty, as if it were not there.
+  const values = Object.fromEntries(Object.entries(written).filter(([, it]) => it !== null))
+  const rules = values.rules ?? (limit === undefined ? undefined : [])
+  if (!Array.isArray(rules)) throw invalid(['rules'], 'a list of rules', rules)
+  if (limit !== undefined) values.rules = [...rules, { name: 'limit', limits: limit }]
+  if (listen !== undefined) values.listen = listen
+  if (upstream !== undefined) values.upstream = upstream
+  return values
+}

@@ -1,0 +1,66 @@
+import type { ServerResponse } from 'node:http'
+import type { Admission, Reply } from '../../http/exchange.js'
+import { jsonReply } from '../../http/refusal.js'
+import type { UpstreamHead } from './response-head.js'
+
+export function writeReply(response: ServerResponse, { status, headers, body }: Reply): void {
+  if (response.headersSent) return void response.destroy()
+  headers['Content-Length'] = `${Buffer.byteLength(body)}`
+  response.writeHead(status, headers).end(body)
+}
+
+const TIMEOUTS = ['UND_ERR_HEADERS_TIMEOUT', 'UND_ERR_BODY_TIMEOUT', 'UND_ERR_CONNECT_TIMEOUT']
+
+/** The client's side of an admitted request. It ends the policy's work exactly once. */
+export class Answer {
+  /** The upstream's part has ended, failed or been given up. */
+  isOver = false
+  private head: UpstreamHead | undefined = undefined
+
+  constructor(
+    readonly response: ServerResponse,
+    private readonly admission: Admission,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  /** The header lines for the client. */
+  begin(head: UpstreamHead): string[] {
+    this.head = head
+    return head.linesWith(this.admission.headers)
+  }
+
+  /** Returns false if the client must catch up before more is written. */
+  write(chunk: Uint8Array): boolean {
+    return this.response.write(chunk)
+  }
+
+  end(last?: Buffer): void {
+    this.finish()
+    this.response.end(last)
+  }
+
+  /** The client left. It keeps its charge. */
+  abandon(): void {
+    if (!this.isOver) this.admission.work?.abandon()
+    this.finish()
+  }
+
+  /** Answers 502 or 504. A response that has begun is cut off, so that it cannot pass for whole. */
+  fail(error: Error): void {
+    if (this.isOver) return
+    this.finish()
+    const { code = '', message } = (error.cause ?? error) as NodeJS.ErrnoException
+    this.warn(`the upstream failed: ${message || code}`)
+    const headers = { ...this.admission.headers }
+    const reply = TIMEOUTS.includes(code)
+      ? jsonReply(504, { error: 'Gateway timeout' }, headers)
+      : jsonReply(502, { error: 'Bad gateway' }, headers)
+    writeReply(this.response, reply)
+  }
+
+  finish(): void {
+    if (this.isOver) return
+    this.isOver = true
+    this.admission.work?.end(this.head)
+  }
+}

@@ -1,0 +1,122 @@
+import type { Socket } from 'node:net'
+import { type Duplex, PassThrough } from 'node:stream'
+import type { Dispatcher } from 'undici'
+import type { Answer } from './answer.js'
+import type { ProxiedRequest } from './request.js'
+import { UpstreamHead } from './response-head.js'
+import { tunnel } from './tunnel.js'
+import type { Upstream } from './upstream.js'
+
+const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS']
+
+function asText(raw: readonly (Buffer | string)[]): string[] {
+  return raw.map((it) => it.toString('latin1'))
+}
+
+/** The request's body as a stream that the upstream may destroy without cutting off the client. */
+export function uploadOf(request: ProxiedRequest): PassThrough | null {
+  if (!request.hasBody) return null
+  request.inviteBody()
+  const upload = new PassThrough()
+  // An upstream may answer before it has read everything. The rest is then discarded.
+  upload.on('close', () => request.carrier.resume()).on('error', () => {})
+  return request.carrier.pipe(upload)
+}
+
+/** The upstream closed a kept-alive connection just as the request was put on it. */
+function lostRace(error: Error): boolean {
+  const { code, socket } = error as { code?: string; socket?: { bytesRead?: number } }
+  return code === 'UND_ERR_SOCKET' && (socket?.bytesRead ?? 0) > 0
+}
+
+/**
+ * Streams one request to the upstream and its response back. It uses the callbacks that undici
+ * gives raw headers to; the others parse them into an object first, and lose their spelling.
+ */
+export class Relay implements Dispatcher.DispatchHandler {
+  private abort: (() => void) | undefined = undefined
+  private resume: (() => void) | undefined = undefined
+  private mayRetry: boolean
+  private hasWritten = false
+  private bytesLeft = Infinity
+  private last: Buffer | undefined = undefined
+  private readonly options: Dispatcher.DispatchOptions
+
+  constructor(
+    request: ProxiedRequest,
+    private readonly answer: Answer,
+    private readonly upstream: Upstream,
+    path: string,
+    headers: string[],
+  ) {
+    const { method } = request
+    const body = uploadOf(request)
+    const upgrade = request.isWebSocket ? 'websocket' : null
+    this.options = { path, method, headers, body, upgrade }
+    this.mayRetry = body === null && SAFE_METHODS.includes(method)
+  }
+
+  start(): void {
+    this.answer.response.on('close', () => {
+      if (this.answer.isOver) return
+      this.answer.abandon()
+      this.abort?.()
+    })
+    this.upstream.dispatch(this.options, this)
+  }
+
+  onConnect(abort: () => void): void {
+    if (this.answer.isOver) abort()
+    else this.abort = abort
+  }
+
+  onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
+    this.mayRetry = false
+    if (status < 200) return true
+    const head = new UpstreamHead(status, asText(raw))
+    const { response } = this.answer
+    response.writeHead(status, this.answer.begin(head))
+    this.resume = resume
+    this.bytesLeft = Number(head.header('content-length') ?? Infinity)
+    if (this.bytesLeft === Infinity) {
+      // An event stream may be silent for a long time, and its client must know that it is open.
+      queueMicrotask(() => this.hasWritten || this.answer.isOver || response.flushHeaders())
+    }
+    return true
+  }
+
+  onData(chunk: Buffer): boolean {
+    this.hasWritten = true
+    this.bytesLeft -= chunk.length
+    if (this.bytesLeft === 0) {
+      this.last = chunk
+      return true
+    }
+    if (chunk.length === 0 || this.answer.write(chunk)) return true
+    this.answer.response.once('drain', this.resume as () => void)
+    return false
+  }
+
+  onComplete(trailers: string[] | null): void {
+    if (trailers !== null && trailers.length > 0) {
+      const lines = asText(trailers)
+      const pairs = lines.flatMap((name, i) => (i % 2 === 0 ? [[name, lines[i + 1]]] : []))
+      this.answer.response.addTrailers(pairs as [string, string][])
+    }
+    this.answer.end(this.last)
+  }
+
+  onUpgrade(status: number, raw: Buffer[] | string[] | null, socket: Duplex): void {
+    tunnel(this.answer, new UpstreamHead(status, asText(raw ?? [])), socket as Socket)
+  }
+
+  onError(error: Error): void {
+    if (this.mayRetry && lostRace(error) && !this.answer.isOver) {
+      this.mayRetry = false
+      this.upstream.dispatch(this.options, this)
+      return
+    }
+    this.answer.fail(error)
+    ;(this.options.body as PassThrough | null)?.destroy()
+  }
+}

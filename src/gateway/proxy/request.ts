@@ -1,0 +1,48 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { NodeRequest } from '../../adapters/shared/node-request.js'
+import type { Body } from '../../http/exchange.js'
+import type { Asks } from '../listener.js'
+import type { Caller } from '../policy-file.js'
+
+/**
+ * Answers a request in the proxy's place. `request` is addressed to the upstream, has the headers
+ * that the proxy would send, and is aborted when the client leaves. `fetchUpstream` uses the
+ * proxy's connections and timeouts. The response is streamed to the client.
+ */
+export type Forwarder = (request: Request, fetchUpstream: typeof fetch) => Promise<Response>
+
+/** A request on its way to the upstream. A rule's step finds it in `visit.request`. */
+export class ProxiedRequest extends NodeRequest<Caller> {
+  /** A step sets this to take over forwarding. It runs only if no later step refuses. */
+  forwarder: Forwarder | undefined = undefined
+
+  constructor(
+    request: IncomingMessage,
+    readonly outgoing: ServerResponse,
+    private asks: Asks,
+  ) {
+    super(request, request, undefined, request.url as string)
+  }
+
+  get isWebSocket(): boolean {
+    return this.asks === 'websocket'
+  }
+
+  get hasBody(): boolean {
+    const { headers } = this.carrier
+    if (this.isWebSocket) return false
+    return headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0
+  }
+
+  override body(maxBytes: number): Promise<Body> {
+    this.inviteBody()
+    return super.body(maxBytes)
+  }
+
+  /** A client that sent `Expect: 100-continue` waits for this, so a refusal costs no upload. */
+  inviteBody(): void {
+    if (this.asks !== 'continue') return
+    this.asks = 'nothing'
+    this.outgoing.writeContinue()
+  }
+}

@@ -1,0 +1,81 @@
+// The life of the `serve` command: start, reload, and stop.
+import type { Logger } from 'pino'
+import { Gateway } from './gateway.js'
+import { createLogger } from './log.js'
+import { type Flags, PolicyFile } from './policy-file.js'
+import { type Versions, versionOf, watchFiles } from './watch.js'
+
+const DEFAULT_LIMIT = '100/min'
+
+function announce(line: string): void {
+  console.log(line)
+}
+
+/** Reads a policy file, and remembers what it read so that changes can be seen. */
+class FollowedFile {
+  private versions: Versions = new Map()
+
+  constructor(
+    private readonly name: string,
+    private readonly flags: Flags,
+  ) {}
+
+  read(): PolicyFile {
+    this.versions = new Map()
+    const onRead = (file: string): void => void this.versions.set(file, versionOf(file))
+    return PolicyFile.read(this.name, { flags: this.flags, onRead })
+  }
+
+  /** Reloads on a change and on SIGHUP. Returns a function that stops that. */
+  follow(gateway: Gateway, logger: Logger): () => void {
+    const reload = (): void => {
+      try {
+        gateway.reload(this.read())
+        logger.info(`reloaded ${this.name}`)
+      } catch (error) {
+        logger.error(`kept the running policy: ${(error as Error).message}`)
+      }
+    }
+    process.on('SIGHUP', reload)
+    return watchFiles(() => this.versions, reload)
+  }
+}
+
+/** The first signal drains, and a second ends the process at once. */
+function stopOnSignal(logger: Logger, stop: () => Promise<void>): void {
+  let firstAt: number | undefined
+  function onSignal(signal: string): void {
+    // Under npm, one Ctrl-C arrives twice: from the terminal, and passed on by npm.
+    if (firstAt !== undefined && performance.now() - firstAt > 500) process.exit(1)
+    if (firstAt !== undefined) return
+    firstAt = performance.now()
+    logger.info(`${signal}: finishing the requests in flight`)
+    stop().then(
+      () => process.exit(0),
+      (error) => {
+        logger.error(`could not stop cleanly: ${String(error)}`)
+        process.exit(1)
+      },
+    )
+  }
+  process.on('SIGTERM', onSignal).on('SIGINT', onSignal)
+}
+
+export async function serve(name: string | undefined, flags: Flags): Promise<void> {
+  const logger = createLogger()
+  const followed = name === undefined ? undefined : new FollowedFile(name, flags)
+  const limit = flags.limit ?? [DEFAULT_LIMIT]
+  const file = followed?.read() ?? new PolicyFile('headgate', '{}', { flags: { ...flags, limit } })
+  // Held back until signals are handled, because whoever reads these may send one at once.
+  const lines: string[] = []
+  let say = (line: string): void => void lines.push(line)
+  const gateway = await Gateway.start(file, { logger, announce: (line) => say(line) })
+  const stopFollowing = followed?.follow(gateway, logger)
+  stopOnSignal(logger, () => {
+    stopFollowing?.()
+    return gateway.stop()
+  })
+  if (name === undefined) lines.push(`Each client address may send ${limit.join(' and ')}.`)
+  announce(lines.join('\n'))
+  say = announce
+}

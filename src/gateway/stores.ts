@@ -1,0 +1,73 @@
+// The `store` field. Each store checks its own options, and is loaded only if the file names it.
+import { memoryStore } from '../stores/memory/memory-store.js'
+import type { Store } from '../stores/store.js'
+import type { Logger } from '../support/logger.js'
+import { ConfigError, checkOptions, isRecord, oneOf } from '../support/options.js'
+
+type Options = Record<string, unknown>
+
+interface StoreType {
+  /** Those of the store's options that a file can give. */
+  readonly options: readonly string[]
+  open(options: Options, logger: Logger): Promise<Store>
+}
+
+const SHARED = ['url', 'prefix', 'secret', 'timeout']
+
+const STORE_TYPES = {
+  memory: {
+    options: ['maxKeys'],
+    open: async (options: Options): Promise<Store> => memoryStore(options),
+  },
+  redis: {
+    options: [...SHARED, 'tls'],
+    async open(options: Options, logger: Logger): Promise<Store> {
+      const { redisStore } = await import('../stores/redis/index.js')
+      return redisStore({ url: '', ...options, logger })
+    },
+  },
+  upstash: {
+    options: [...SHARED, 'token'],
+    async open(options: Options, logger: Logger): Promise<Store> {
+      const { upstashStore } = await import('../stores/redis/upstash.js')
+      return upstashStore({ url: '', token: '', ...options, logger })
+    },
+  },
+} satisfies Record<string, StoreType>
+
+export interface StoreSettings {
+  readonly type: keyof typeof STORE_TYPES
+  readonly options: Options
+}
+
+function impliedType({ url }: Options): StoreSettings['type'] {
+  if (url === undefined) return 'memory'
+  return /^\s*https?:/i.test(String(url)) ? 'upstash' : 'redis'
+}
+
+function fieldsOf(value: unknown): Options {
+  if (isRecord(value)) return value
+  if (typeof value === 'string' && value.includes('://')) return { url: value }
+  if (typeof value === 'string' && /^[a-z ]+$/i.test(value)) return { type: value }
+  // Not quoted: it may be a mistyped URL with a password.
+  throw new ConfigError(['store'], 'expected memory, a URL such as redis://HOST, or an object')
+}
+
+export function readStore(value: unknown = 'memory'): StoreSettings {
+  const { type: given, ...options } = fieldsOf(value)
+  const names = Object.keys(STORE_TYPES) as StoreSettings['type'][]
+  const type = given === undefined ? impliedType(options) : oneOf(given, names, ['store', 'type'])
+  checkOptions(options, ['type', ...STORE_TYPES[type].options], ['store'])
+  // A secret made of digits reads as a number.
+  if (typeof options.secret === 'number') options.secret = String(options.secret)
+  return { type, options }
+}
+
+export async function openStore({ type, options }: StoreSettings, logger: Logger): Promise<Store> {
+  try {
+    return await STORE_TYPES[type].open(options, logger)
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error
+    throw new ConfigError(['store', ...error.path], error.problem)
+  }
+}
