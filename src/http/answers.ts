@@ -1,13 +1,16 @@
 import type { Ruling } from '../limiter/decide.js'
 import type { Decision } from '../limiter/decision.js'
 import type { Store } from '../stores/store.js'
+import type { Emitter } from '../support/emitter.js'
 import { andThen, type MaybePromise } from '../support/maybe-promise.js'
 import { refusalSharer } from './cors.js'
+import type { Objection, PolicyEvents } from './events.js'
 import type { Admission, HeaderMap, Reply, RequestView } from './exchange.js'
 import { type HeaderWriter, headerWriter } from './headers.js'
 import type { PolicySettings } from './options.js'
 import type { Rule } from './rule.js'
 import { Stack } from './stacking.js'
+import { StaleCache } from './stale/stale-cache.js'
 import type { Visit } from './visit.js'
 import { HeldWork } from './work.js'
 
@@ -19,17 +22,24 @@ export const UNCOUNTED: Admission = {
   delayMs: 0,
 }
 
+const NO_OBJECTIONS: readonly never[] = []
+
+const servesStale = (rule: { servesStale: boolean }): boolean => rule.servesStale
+
 /** Turns a policy's rulings into what an adapter must do. */
 export class Answers<Request> {
   readonly stack: Stack
+  private readonly stale: StaleCache
   private readonly writeHeaders: HeaderWriter
   private readonly shareRefusal: (request: RequestView, reply: Reply) => void
 
   constructor(
     options: PolicySettings<Request>,
     private readonly store: Store,
+    private readonly events: Emitter<PolicyEvents<Request>>,
   ) {
     this.stack = new Stack(store)
+    this.stale = new StaleCache(options.stale ?? {}, store)
     this.writeHeaders = headerWriter(options.headers, ['headers'])
     this.shareRefusal = refusalSharer(options.cors)
   }
@@ -42,15 +52,21 @@ export class Answers<Request> {
   ): MaybePromise<Admission> {
     const work = needsHold ? new HeldWork(ruling, rules) : undefined
     const tightest = this.stack.join(visit.request, ruling)
-    if (!ruling.decision.allowed) return this.overLimit(visit.request, rules, ruling)
+    const { allowed } = ruling.decision
+    const hasSteps = allowed && needsHold && !visit.isPreflight && rules.some((it) => it.step)
+    if (!hasSteps && this.events.active) {
+      this.events.emit('ruling', { visit, ruling, objections: NO_OBJECTIONS })
+    }
+    if (!allowed) return this.overLimit(visit, rules, ruling)
 
     // An earlier policy that is tighter has already written its headers.
     const headers = tightest === ruling.decision ? this.headersOf(tightest) : undefined
     const decision = tightest ?? ruling.decision
     const { delayMs } = ruling.decision
-    const admission = { decision, headers, reply: undefined, work, delayMs }
-    if (work === undefined || visit.isPreflight || !rules.some((it) => it.step)) return admission
-    return this.runSteps(visit, rules, admission, work)
+    const recorder = rules.some(servesStale) ? this.stale.recorderFor(visit) : undefined
+    const admission = { decision, headers, reply: undefined, work, delayMs, recorder }
+    if (work === undefined || !hasSteps) return admission
+    return this.runSteps(visit, rules, ruling, admission, work)
   }
 
   refuse(request: RequestView, reply: Reply, decision?: Decision): Admission {
@@ -63,14 +79,18 @@ export class Answers<Request> {
   }
 
   private overLimit(
-    request: RequestView<Request>,
+    visit: Visit<Request>,
     rules: Rule<Request>[],
     ruling: Ruling,
   ): MaybePromise<Admission> {
+    const { request } = visit
     const binding = ruling.verdicts.find((it) => it.claim.by.name === ruling.decision.limiter)
     const { refusals } = rules.find((it) => binding && it.made(binding.claim)) as Rule<Request>
     return andThen(this.stack.longest(request, ruling.decision), (decision) => {
-      const reply = refusals.replyTo(request.native, decision, this.headersOf(decision))
+      const headers = this.headersOf(decision)
+      const stale = mayBeStale(rules, ruling) ? this.stale.replyTo(visit, headers) : undefined
+      if (stale !== undefined) return { ...UNCOUNTED, decision, reply: stale }
+      const reply = refusals.replyTo(request.native, decision, headers)
       return andThen(reply, (written) => this.refuse(request, written, decision))
     })
   }
@@ -78,14 +98,17 @@ export class Answers<Request> {
   private async runSteps(
     visit: Visit<Request>,
     rules: Rule<Request>[],
+    ruling: Ruling,
     admission: Admission,
     work: HeldWork<Request>,
   ): Promise<Admission> {
     const headers = { ...admission.headers }
+    const objections: Objection<Request>[] = []
     try {
-      for (const { step } of rules) {
-        const result = await step?.(visit)
+      for (const rule of rules) {
+        const result = await rule.step?.(visit)
         if (result === undefined) continue
+        if (result.reply !== undefined || result.wouldRefuse) objections.push({ rule, result })
         work.follow(result)
         Object.assign(headers, result.headers)
         if (result.reply === undefined) continue
@@ -96,7 +119,19 @@ export class Answers<Request> {
     } catch (error) {
       work.end(undefined)
       throw error
+    } finally {
+      this.events.emit('ruling', { visit, ruling, objections })
     }
     return { ...admission, headers }
   }
+}
+
+/** Only for a caller who is merely over limits, all of them in rules that ask for it. */
+function mayBeStale<Request>(rules: Rule<Request>[], { verdicts }: Ruling): boolean {
+  if (!rules.some(servesStale)) return false
+  return verdicts.every(({ claim, decision }) => {
+    if (decision.allowed) return true
+    const isOverLimit = decision.reason === 'limit' || decision.reason === 'concurrency'
+    return isOverLimit && rules.some((rule) => rule.servesStale && rule.made(claim))
+  })
 }

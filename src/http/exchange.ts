@@ -17,6 +17,8 @@ export interface RequestView<Native = unknown> extends Connection {
   readonly native: Native
   /** One object for the whole life of the request, on which stacked policies leave notes. */
   readonly carrier: object
+  /** Those of all its headers, in lower case. Stale responses need them. */
+  headerNames?(): Iterable<string>
   /** A header that earlier middleware already put on the response. */
   responseHeader?(name: string): string | undefined
   /** Reads the body and leaves it readable for the handler. */
@@ -28,6 +30,8 @@ export interface Reply {
   status: number
   headers: HeaderMap
   body: string | Uint8Array
+  /** An earlier response as it was sent, which no hook should encode or wrap again. */
+  isReplay?: boolean
 }
 
 /** How a response began. */
@@ -44,6 +48,18 @@ export interface Work {
   abandon(): void
 }
 
+export type SentHeaders = Record<string, string | number | readonly string[] | undefined>
+
+/** Takes a copy of the handler's response, for `onLimit: 'stale'`. No call throws. */
+export interface Recorder {
+  /** Returns whether the body is wanted. */
+  start(status: number, headers: SentHeaders): boolean
+  /** Returns whether the rest is wanted. */
+  write(chunk: Uint8Array): boolean
+  /** Only for a complete body. Give the headers again if middleware may have added some. */
+  end(finalHeaders?: SentHeaders): void
+}
+
 /** A policy's answer to a request. */
 export interface Admission {
   /** The tightest of this and earlier policies. Undefined when no rule counted the request. */
@@ -54,4 +70,6 @@ export interface Admission {
   readonly work: Work | undefined
   /** A leaky bucket's delay. `Policy.admit` has already waited for it. */
   readonly delayMs: number
+  /** Set when a rule wants a copy of the response. */
+  readonly recorder?: Recorder | undefined
 }

@@ -1,6 +1,7 @@
 export { type AddressedRequest, clientAddress, type ProxyOptions } from './address/client.js'
+export type { PolicyEvents } from './events.js'
 export type * from './exchange.js'
 export { type HeaderOptions, type HeaderStyle, headersFor } from './headers.js'
 export { bearerToken, cookieValue, type Identity } from './identity.js'
 export type * from './options.js'
-export { Policy, type PolicyEvents } from './policy.js'
+export { Policy } from './policy.js'

@@ -2,6 +2,7 @@ import type { Decision } from '../limiter/decision.js'
 import type { Limits } from '../limiter/limit-spec.js'
 import type { LimiterOptions } from '../limiter/options.js'
 import type { Store } from '../stores/store.js'
+import type { Duration } from '../support/duration.js'
 import type { Logger } from '../support/logger.js'
 import type { MaybePromise } from '../support/maybe-promise.js'
 import type { ProxyOptions } from './address/client.js'
@@ -55,6 +56,16 @@ export interface RuleOptions<Request = unknown>
   cost?: number | ((request: Request) => number)
   /** Give the charge back unless the response's status is 400 or more, or unless it is less. */
   countOnly?: 'failed' | 'successful'
+  /** `stale` answers a GET over the limit with the last good response, if the caller may have it. */
+  onLimit?: 'refuse' | 'stale'
+}
+
+/** Bounds on the responses that a policy keeps for `onLimit: 'stale'`. */
+export interface StaleOptions {
+  /** Default 32 MiB. A response over a sixteenth of it is not kept. */
+  maxBytes?: number
+  /** Default one day. */
+  maxAge?: Duration
 }
 
 export interface PolicySettings<Request = unknown>
@@ -75,6 +86,7 @@ export interface PolicySettings<Request = unknown>
    * also read those with, or give `false` to add no CORS headers.
    */
   cors?: string | readonly string[] | false
+  stale?: StaleOptions
   logger?: Logger
 }
 

@@ -1,6 +1,6 @@
 import { Mode } from '../algorithms/types.js'
 import type { Claim } from '../limiter/claim.js'
-import { decide, type Ruling } from '../limiter/decide.js'
+import { decide } from '../limiter/decide.js'
 import type { Limiter } from '../limiter/limiter.js'
 import { defaultStore } from '../stores/memory/default-store.js'
 import type { Store } from '../stores/store.js'
@@ -12,6 +12,7 @@ import { type Client, Proxies } from './address/client.js'
 import { Ranges } from './address/ranges.js'
 import { Answers, UNCOUNTED } from './answers.js'
 import { isPreflight } from './cors.js'
+import type { PolicyEvents } from './events.js'
 import type { Admission, RequestView } from './exchange.js'
 import type { Identity } from './identity.js'
 import type { PolicyOptions, PolicySettings, RuleOptions } from './options.js'
@@ -20,13 +21,6 @@ import { RULE_OPTIONS, type Rule } from './rule.js'
 import type { RuleKind } from './rule-kind.js'
 import { RuleSet } from './rule-set.js'
 import { gatesOfCaller, type Visit } from './visit.js'
-
-export interface PolicyEvents<Request = unknown> {
-  /** The rules that matched a request have decided. Each claim's limiter is named for its rule. */
-  ruling: { visit: Visit<Request>; ruling: Ruling }
-  /** The deny list refused a request. */
-  denied: { request: RequestView<Request>; client: Client }
-}
 
 /** Options that a policy passes on to its rules. */
 const RULE_DEFAULTS = ['onStoreError', 'instances', 'shadow', ...REFUSAL_OPTIONS]
@@ -39,6 +33,7 @@ const OWN_OPTIONS = [
   'identify',
   'headers',
   'cors',
+  'stale',
   'logger',
 ]
 export const POLICY_OPTIONS: readonly string[] = ['rules', ...OWN_OPTIONS, ...RULE_DEFAULTS]
@@ -75,7 +70,7 @@ export class Policy<Request = unknown> {
     this.exempt = new Ranges(options.exempt, ['exempt'])
     this.deny = new Ranges(options.deny, ['deny'])
     this.identify = callback(options.identify, ['identify'])
-    this.answers = new Answers(options, store)
+    this.answers = new Answers(options, store, this.events)
     // Checked here, so that an error is not blamed on the first rule that inherits it.
     new Refusals(options)
 
@@ -146,10 +141,7 @@ export class Policy<Request = unknown> {
       needsHold ||= rule.needsHold
     }
     const decided = decide(claims, needsHold ? Mode.Reserve : Mode.Take, gatesOfCaller(visit))
-    return andThen(decided, (ruling) => {
-      if (this.events.active) this.events.emit('ruling', { visit, ruling })
-      return this.answers.to(visit, rules, ruling, needsHold)
-    })
+    return andThen(decided, (ruling) => this.answers.to(visit, rules, ruling, needsHold))
   }
 
   private delayed(admission: Admission): MaybePromise<Admission> {

@@ -11,6 +11,8 @@ export interface StepResult {
   /** Refuses the request. What the ordinary rules charged stands, unless `refunds` is set. */
   reply?: Reply
   refunds?: boolean
+  /** Shadow mode let through what enforcing would have refused. */
+  wouldRefuse?: boolean
   /** Headers for the handler's response. */
   headers?: Reply['headers']
   /** Called once when the work ends, with no response if there was none. It must not throw. */

@@ -30,6 +30,7 @@ export const RULE_OPTIONS: readonly string[] = [
   'ceiling',
   'cost',
   'countOnly',
+  'onLimit',
 ]
 
 /** What a rule gets from its policy. */
@@ -55,6 +56,7 @@ export class Rule<Request = unknown> {
   /** Unlimited for a rule that has no limits. */
   readonly quota: Quota<Request>
   readonly countOnly: RuleOptions['countOnly']
+  readonly servesStale: boolean
   readonly refusals: Refusals<Request>
   readonly step: Step<Request> | undefined
   /** Whether its charge may have to be corrected when the work ends. */
@@ -80,9 +82,10 @@ export class Rule<Request = unknown> {
     if (this.isExempt) checkOptions(given, ['name', 'match', 'exempt'], [])
     if (this.isExempt && !rule.match) throw invalid(['match'], 'the routes to exempt', rule.match)
 
-    const { cost = 1, countOnly } = rule
+    const { cost = 1, countOnly, onLimit = 'refuse' } = rule
     this.cost = typeof cost === 'function' ? cost : wholeNumber(cost, ['cost'])
     this.countOnly = countOnly && oneOf(countOnly, ['failed', 'successful'] as const, ['countOnly'])
+    this.servesStale = oneOf(onLimit, ['refuse', 'stale'], ['onLimit']) === 'stale'
     this.refusals = new Refusals(rule)
     const unlimited = (): Quota<Request> => {
       return new Quota({ name: rule.name, shadow: rule.shadow, limits: 'unlimited' }, store, warn)

@@ -21,6 +21,10 @@ export class NodeRequest<Native> implements RequestView<Native> {
     return this.carrier.headers[name] as string | undefined
   }
 
+  headerNames(): string[] {
+    return Object.keys(this.carrier.headers)
+  }
+
   responseHeader(name: string): string | undefined {
     return this.response?.getHeader(name)?.toString()
   }

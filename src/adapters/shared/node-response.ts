@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http'
 import type { Admission, HeaderMap, Reply, ResponseHead, Work } from '../../http/exchange.js'
+import { recordResponse } from './node-recording.js'
 
 function setHeaders(response: ServerResponse, headers: HeaderMap): void {
   for (const name in headers) response.setHeader(name, headers[name] as string)
@@ -29,7 +30,8 @@ export function followResponse(response: ServerResponse, work: Work): void {
 }
 
 /** Carries out an admission. Returns whether the handler should run. */
-export function obey(response: ServerResponse, { reply, headers, work }: Admission): boolean {
+export function obey(response: ServerResponse, admission: Admission): boolean {
+  const { reply, headers, work, recorder } = admission
   // While a shared store was answering, the client may have left or a timeout may have replied.
   if (response.writableEnded || response.destroyed) {
     work?.end(undefined)
@@ -42,5 +44,6 @@ export function obey(response: ServerResponse, { reply, headers, work }: Admissi
   }
   if (headers !== undefined && !response.headersSent) setHeaders(response, headers)
   if (work !== undefined) followResponse(response, work)
+  if (recorder !== undefined) recordResponse(response, recorder)
   return true
 }

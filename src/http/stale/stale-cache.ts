@@ -1,0 +1,104 @@
+import { LRUCache } from 'lru-cache'
+import type { Store } from '../../stores/store.js'
+import { duration } from '../../support/duration.js'
+import { checkOptions, wholeNumber } from '../../support/options.js'
+import { joinBytes } from '../bytes.js'
+import type { HeaderMap, Recorder, Reply, SentHeaders } from '../exchange.js'
+import type { StaleOptions } from '../options.js'
+import type { Visit } from '../visit.js'
+import { type Audience, audienceOf } from './audience.js'
+import { KeptResponse } from './kept-response.js'
+
+const DEFAULT_MAX_BYTES = 32 * 1024 * 1024
+/** No response may push out more than this share of the others. */
+const LARGEST_SHARE = 1 / 16
+const MOST_VARIANTS = 8
+const GONE = [404, 410]
+const NO_LONGER_THEIRS = [200, 401, 403, ...GONE]
+
+/** The last good responses to GET requests, for `onLimit: 'stale'`. */
+export class StaleCache {
+  private readonly maxAgeMs: number
+  private readonly maxBytes: number
+  private kept: LRUCache<string, KeptResponse[]> | undefined
+
+  constructor(
+    options: StaleOptions,
+    private readonly store: Store,
+  ) {
+    checkOptions(options, ['maxBytes', 'maxAge'], ['stale'])
+    this.maxBytes = wholeNumber(options.maxBytes ?? DEFAULT_MAX_BYTES, ['stale', 'maxBytes'], 1)
+    this.maxAgeMs = duration(options.maxAge ?? '1 day', ['stale', 'maxAge'])
+  }
+
+  /** What a refused request may be answered with, if anything. */
+  replyTo(visit: Visit, limitHeaders: HeaderMap): Reply | undefined {
+    if (this.kept === undefined || !isCacheable(visit)) return undefined
+    const audience = audienceOf(visit, this.store.digest)
+    const now = this.store.clock.now()
+    return [...this.variants(audience.ownKey), ...this.variants(audience.sharedKey)]
+      .find((it) => it.suits(audience) && it.isUsableAt(now))
+      ?.replay(limitHeaders, now)
+  }
+
+  recorderFor(visit: Visit): Recorder | undefined {
+    if (!isCacheable(visit)) return undefined
+    // Read now: later middleware may strip or rewrite the credentials.
+    const audience = audienceOf(visit, this.store.digest)
+    let response: KeptResponse | undefined
+    let chunks: Uint8Array[] = []
+    let size = 0
+
+    return {
+      start: (status: number, headers: SentHeaders): boolean => {
+        response = this.begin(audience, status, headers)
+        return response !== undefined
+      },
+      write: (chunk: Uint8Array): boolean => {
+        size += chunk.length
+        if (size > this.maxBytes * LARGEST_SHARE) response = undefined
+        // Copied, because the writer may reuse its buffer.
+        if (response !== undefined) chunks.push(new Uint8Array(chunk))
+        else chunks = []
+        return response !== undefined
+      },
+      end: (finalHeaders?: SentHeaders): void => {
+        if (response === undefined) return
+        if (finalHeaders !== undefined && !response.amend(finalHeaders, audience)) return
+        response.body = joinBytes(chunks)
+        this.replace(response.isShared ? audience.sharedKey : audience.ownKey, audience, response)
+        response = undefined
+      },
+    }
+  }
+
+  /** Drops what a new response supersedes, and returns it if it may be kept in turn. */
+  private begin(audience: Audience, status: number, sent: SentHeaders): KeptResponse | undefined {
+    if (NO_LONGER_THEIRS.includes(status)) this.replace(audience.ownKey, audience)
+    if (GONE.includes(status) && audience.isAnonymous) this.replace(audience.sharedKey, audience)
+    if (status !== 200) return undefined
+    const response = new KeptResponse(audience, sent, this.store.clock.now(), this.maxAgeMs)
+    return response.isStorable ? response : undefined
+  }
+
+  private variants(key: string): KeptResponse[] {
+    return this.kept?.get(key) ?? []
+  }
+
+  private replace(key: string, audience: Audience, ...newest: KeptResponse[]): void {
+    this.kept ??= new LRUCache({
+      maxSize: this.maxBytes,
+      sizeCalculation: (variants: KeptResponse[]): number =>
+        variants.reduce((sum, it) => sum + it.bytes, 0),
+    })
+    const others = this.variants(key).filter((it) => !it.suits(audience))
+    const variants = [...newest, ...others].slice(0, MOST_VARIANTS)
+    if (variants.length === 0) this.kept.delete(key)
+    else this.kept.set(key, variants)
+  }
+}
+
+/** Without a list of the request's headers, there is no telling whose response it is. */
+function isCacheable({ request }: Visit): boolean {
+  return request.method === 'GET' && request.headerNames !== undefined
+}
