@@ -2,8 +2,8 @@ import { expirySecond, keepsEntries } from '../../algorithms/counter.js'
 import { Kind, type Reading, type Sequence, type State } from '../../algorithms/types.js'
 import { type Fingerprint, fingerprint, type HashKey } from '../fingerprint.js'
 import type { Counter } from '../store.js'
-import { Ring } from './ring.js'
-import { ABSENT, PINNED, Shard } from './shard.js'
+import { LeaseRing, Ring } from './ring.js'
+import { ABSENT, PINNED, Shard, type Slot } from './shard.js'
 
 /** A shard splits at this size. Fewer and larger ones are kinder to the processor's cache. */
 const KEYS_PER_SHARD = 16_384
@@ -34,11 +34,13 @@ function fullnessOf(rate: Counter, reading: Reading): number {
 
 /** Every counter of a memory store, in shards small enough that no resize or sweep is a pause. */
 export class CounterTable {
-  private readonly shards: Shard[] = [new Shard()]
+  /** Grows with every write, so that a state file can tell when it is out of date. */
+  changes = 0
+  readonly shards: Shard[] = [new Shard()]
   /** The shard for each value of a fingerprint's lowest bits. Its length is a power of two. */
   private directory: Shard[] = [...this.shards]
   /** One slot for each counter, shared by the keys that found no room. */
-  private readonly overflow = new Shard()
+  readonly overflow = new Shard()
   private readonly hash: Fingerprint = new Int32Array(2)
   private readonly key0: number
   private readonly key1: number
@@ -48,7 +50,7 @@ export class CounterTable {
   private barrenSecond = 0
 
   constructor(
-    private readonly maxKeys: number,
+    readonly maxKeys: number,
     key: HashKey,
     private readonly onFull: Record<'evicted' | 'shared', (now: number) => void>,
   ) {
@@ -69,6 +71,7 @@ export class CounterTable {
 
   /** Writes back a loaded cell, which `reading` describes. */
   save(cell: Cell, rate: Counter, reading: Reading, now: number): void {
+    this.changes += 1
     if (cell.version !== cell.shard.version) this.relocate(cell)
     if (reading.resetMs === 0) {
       this.free(cell.shard, cell.offset)
@@ -82,6 +85,23 @@ export class CounterTable {
     const cell = new Cell()
     this.locate(cell, rate, subject)
     this.free(cell.shard, cell.offset)
+    this.changes += 1
+  }
+
+  /** Sizes an empty table for `restore`. Slots come in hash order, and would pile up as it grew. */
+  reserve(keys: number): void {
+    while (keys / this.shards.length > KEYS_PER_SHARD) {
+      for (const shard of [...this.shards]) this.split(shard)
+    }
+    for (const shard of this.shards) shard.resize(keys / this.shards.length)
+  }
+
+  restore(slot: Slot, now: number, shard: Shard = this.shardOf(slot.low)): void {
+    const before = shard.count
+    const found = shard.find(slot.high, slot.low)
+    const offset = found === ABSENT ? shard.insert(slot.high, slot.low, now) : found
+    shard.write(offset, slot, slot.expirySecond, slot.fullness)
+    this.recount(shard, before)
   }
 
   private locate(cell: Cell, rate: Counter, subject: string): void {
@@ -172,7 +192,11 @@ function blank(cell: Cell, rate: Counter, now: number): void {
   cell.at = now
   cell.used = 0
   cell.carry = 0
-  cell.entries = keepsEntries(rate.kind) ? new Ring() : undefined
+  cell.entries = keepsEntries(rate.kind) ? ringFor(rate.kind) : undefined
+}
+
+function ringFor(kind: Kind): Ring {
+  return kind === Kind.Lease ? new LeaseRing() : new Ring()
 }
 
 function point(cell: Cell, shard: Shard, high: number, low: number): void {

@@ -16,6 +16,10 @@ interface Entry {
   readonly until: number
 }
 
+export interface SavedMark extends Entry {
+  readonly id: number
+}
+
 interface Scope {
   readonly key: HashKey
   /** No mark of this scope lasts longer, so from then on look-ups cost nothing. */
@@ -24,7 +28,9 @@ interface Scope {
 
 /** The blocks, bans and exemptions of a memory store, by a keyed hash of their gate. */
 export class MarkTable {
-  private readonly entries = new Map<number, Entry>()
+  /** Grows with every write, so that a state file can tell when it is out of date. */
+  changes = 0
+  private readonly entries = new Map<number, SavedMark>()
   private readonly scopes = new Map<string, Scope>()
   private readonly hash: Fingerprint = new Int32Array(2)
   private prunedSecond = Number.NaN
@@ -61,9 +67,21 @@ export class MarkTable {
       return false
     }
     const until = now + mark.forMs
-    this.entries.set(id, { scope: gate.scope, kind: mark.kind, label: mark.label, until })
-    scope.until = Math.max(scope.until, until)
+    this.restore({ id, scope: gate.scope, kind: mark.kind, label: mark.label, until })
+    this.changes += 1
     return true
+  }
+
+  restore(mark: SavedMark): void {
+    const scope = this.scopeNamed(mark.scope)
+    scope.until = Math.max(scope.until, mark.until)
+    this.entries.set(mark.id, mark)
+  }
+
+  *saved(now: number): Generator<SavedMark> {
+    for (const mark of this.entries.values()) {
+      if (mark.until > now) yield mark
+    }
   }
 
   clear(which: Gate | string, kinds: readonly MarkKind[], now: number): boolean {
@@ -72,6 +90,7 @@ export class MarkTable {
         ? Number(`0x${which}`)
         : this.idOf(this.scopeNamed(which.scope), which.subject)
     const entry = this.live(id, now)
+    this.changes += 1
     return entry !== undefined && kinds.includes(entry.kind) && this.entries.delete(id)
   }
 

@@ -3,7 +3,7 @@ import { decideGroup } from '../../algorithms/group.js'
 import { Mode, type Reading } from '../../algorithms/types.js'
 import { type Clock, systemClock } from '../../support/clock.js'
 import { Emitter } from '../../support/emitter.js'
-import { consoleLogger } from '../../support/logger.js'
+import { consoleLogger, type Logger } from '../../support/logger.js'
 import { checkOptions, wholeNumber } from '../../support/options.js'
 import { createDigest, deriveKey, randomSecret } from '../fingerprint.js'
 import {
@@ -24,8 +24,9 @@ import {
 import { Cell, CounterTable } from './counter-table.js'
 import { MarkTable } from './mark-table.js'
 import { ABSENT } from './shard.js'
+import { STATE_FILE_OPTIONS, StateFile, type StateFileOptions } from './state/state-file.js'
 
-export interface MemoryStoreOptions {
+export interface MemoryStoreOptions extends StateFileOptions {
   /** The most counters kept: one for each key and limit. Default 2,000,000, about 110 MB. */
   maxKeys?: number
   clock?: Clock
@@ -42,14 +43,18 @@ export class MemoryStore implements SyncStore {
 
   private readonly counters: CounterTable
   private readonly marks: MarkTable
+  private readonly file: StateFile | undefined
+  private readonly logger: Logger
   /** Reused by every decision, which is safe because nothing interrupts one. */
   private readonly cells: Cell[] = [new Cell()]
 
   constructor(options: MemoryStoreOptions) {
-    checkOptions(options, ['maxKeys', 'clock'], [])
+    checkOptions(options, ['maxKeys', 'clock', ...STATE_FILE_OPTIONS], [])
     const { maxKeys = DEFAULT_MAX_KEYS, clock = systemClock } = options
     wholeNumber(maxKeys, ['maxKeys'], 1, LARGEST_MAX_KEYS)
-    const secret = randomSecret()
+    this.logger = options.logger ?? consoleLogger
+    this.file = StateFile.open(options, clock)
+    const secret = this.file?.secret ?? randomSecret()
     this.clock = clock
     this.digest = createDigest(secret)
     this.counters = new CounterTable(maxKeys, deriveKey(secret, 0), {
@@ -60,6 +65,7 @@ export class MemoryStore implements SyncStore {
       secret,
       this.overflowReporter({ table: 'marks', capacity: MAX_MARKS }),
     )
+    this.file?.keep({ secret, counters: this.counters, marks: this.marks })
   }
 
   /** How many counters are kept, including expired ones whose room has not been needed yet. */
@@ -129,15 +135,23 @@ export class MemoryStore implements SyncStore {
     return this.marks.list(this.clock.now())
   }
 
-  /** The store holds no timers or handles, so there is nothing to release. */
-  close(): void {}
+  /** Writes the state file now, without waiting for its turn. */
+  async save(): Promise<void> {
+    if (this.file === undefined) throw new Error('this store has no stateFile to save to')
+    await this.file.save()
+  }
+
+  /** Saves and unlocks the state file, if there is one. */
+  close(): void {
+    this.file?.close()
+  }
 
   private overflowReporter(event: StoreEvents['overflow']): (now: number) => void {
     let reportedAt = -Infinity
     return (now) => {
       if (Math.abs(now - reportedAt) < 1000) return
       if (reportedAt === -Infinity && !this.events.has('overflow')) {
-        consoleLogger.warn(`the memory store is full, at ${event.capacity} ${event.table}`)
+        this.logger.warn(`the memory store is full, at ${event.capacity} ${event.table}`)
       }
       reportedAt = now
       // A listener may decide on this store, so it must not run inside a decision's cells.

@@ -59,6 +59,11 @@ export class Ring implements Sequence {
     return this.pairs[this.pairs.length - 2] as number
   }
 
+  /** Time and weight in turn, oldest first. Valid until the next change. */
+  list(): readonly number[] {
+    return this.head === 0 ? this.pairs : this.pairs.slice(this.head)
+  }
+
   private restart(time: number, weight: number): void {
     this.pairs = [time, weight]
     this.head = 0
@@ -76,3 +81,6 @@ export class Ring implements Sequence {
     return low * 2
   }
 }
+
+/** The entries of a lease counter, which a state file tells apart by their class. */
+export class LeaseRing extends Ring {}

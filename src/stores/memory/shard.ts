@@ -25,6 +25,23 @@ const SPARE_SLOTS = 256
 
 export const ABSENT = -1
 
+/** All that a slot holds. */
+export interface Slot extends State {
+  high: number
+  low: number
+  expirySecond: number
+  fullness: number
+}
+
+export function blankSlot(): Slot {
+  const state = { at: 0, used: 0, carry: 0, entries: undefined }
+  return { high: 0, low: 0, expirySecond: 0, fullness: 0, ...state }
+}
+
+export function hasExpired(expirySecond: number, now: number): boolean {
+  return expirySecond * 1000 <= now && expirySecond !== NEVER
+}
+
 const EMPTY_TABLE = new DataView(new ArrayBuffer(SLOT_BYTES))
 
 /** An open-addressed hash table of counters in one buffer: no object or string for each key. */
@@ -170,6 +187,20 @@ export class Shard {
     return sibling
   }
 
+  /** Calls `visit` with each slot that has not expired, in one object that it reuses. */
+  scan(now: number, visit: (slot: Slot) => void): void {
+    const { view } = this
+    const slot = blankSlot()
+    for (let offset = 0; offset < view.byteLength; offset += SLOT_BYTES) {
+      if (!this.isTaken(offset) || !this.read(offset, slot, now)) continue
+      slot.high = view.getInt32(offset + HIGH, true)
+      slot.low = view.getInt32(offset + LOW, true)
+      slot.expirySecond = view.getUint32(offset + EXPIRY, true)
+      slot.fullness = this.fullness(offset)
+      visit(slot)
+    }
+  }
+
   private deleteWhere(doomed: (offset: number) => boolean, start = 0): void {
     let offset = start
     for (let visited = 0; visited < this.slots; visited++) {
@@ -178,7 +209,7 @@ export class Shard {
     }
   }
 
-  private resize(count: number): void {
+  resize(count: number): void {
     const old = this.view
     const oldBytes = this.slots * SLOT_BYTES
     this.slots = Math.ceil(count / LOAD_AFTER_RESIZE) + SPARE_SLOTS
@@ -214,8 +245,7 @@ export class Shard {
   }
 
   private isExpired(offset: number, now: number): boolean {
-    const expiry = this.view.getUint32(offset + EXPIRY, true)
-    return expiry * 1000 <= now && expiry !== NEVER
+    return hasExpired(this.view.getUint32(offset + EXPIRY, true), now)
   }
 
   private fullness(offset: number): number {

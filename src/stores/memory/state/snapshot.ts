@@ -1,0 +1,114 @@
+// What a memory store holds, to and from the blocks of a state file.
+import type { CounterTable } from '../counter-table.js'
+import type { MarkTable, SavedMark } from '../mark-table.js'
+import { hasExpired, PINNED } from '../shard.js'
+import { type Block, BlockKind, UnreadableState } from './blocks.js'
+import { RecordWriter, readRecords } from './records.js'
+
+export interface Tables {
+  /** Keys the hashes by which both tables find their entries. */
+  readonly secret: string
+  readonly counters: CounterTable
+  readonly marks: MarkTable
+}
+
+const MARKS_PER_BLOCK = 2000
+const MARK_KINDS = ['block', 'ban', 'exempt']
+
+function textBlock(kind: BlockKind, text: string): Block {
+  return { kind, bytes: new TextEncoder().encode(text) }
+}
+
+/**
+ * Decisions may go on between blocks. A shard that splits meanwhile has some of its counters
+ * written twice, and the later record wins.
+ */
+export function* blocksOf({ secret, counters, marks }: Tables, now: number): Generator<Block> {
+  yield textBlock(BlockKind.Secret, secret)
+  const writer = new RecordWriter()
+  for (const shard of counters.shards) {
+    yield { kind: BlockKind.Counters, bytes: writer.encode(shard, now) }
+  }
+  yield { kind: BlockKind.OverflowCounters, bytes: writer.encode(counters.overflow, now) }
+
+  const batch: SavedMark[] = []
+  const flush = (): Block => textBlock(BlockKind.Marks, JSON.stringify(batch.splice(0)))
+  for (const mark of marks.saved(now)) {
+    if (batch.push(mark) === MARKS_PER_BLOCK) yield flush()
+  }
+  yield flush()
+}
+
+function isMark(value: Partial<SavedMark> | null): boolean {
+  const { id, scope, kind, label, until } = value ?? {}
+  const hasText = typeof scope === 'string' && typeof label === 'string'
+  return hasText && [id, until].every(Number.isSafeInteger) && MARK_KINDS.includes(kind ?? '')
+}
+
+function readMarks(bytes: Uint8Array): SavedMark[] {
+  try {
+    const marks = JSON.parse(new TextDecoder().decode(bytes))
+    if (marks.every(isMark)) return marks
+  } catch {
+    // Not JSON, or not a list: the same fault as a bad mark.
+  }
+  throw new UnreadableState('is damaged: a mark makes no sense')
+}
+
+/** A state file's contents. All is checked when it is made, so a store gets all or nothing. */
+export class Snapshot {
+  readonly secret: string
+  private readonly marks: SavedMark[]
+  /** How many counters have not expired, for each degree of fullness. */
+  private readonly census = new Array<number>(PINNED + 1).fill(0)
+
+  constructor(
+    private readonly blocks: readonly Block[],
+    private readonly now: number,
+  ) {
+    const [secret] = this.bytesOf(BlockKind.Secret)
+    if (secret === undefined) throw new UnreadableState('is damaged: it has no secret')
+    this.secret = new TextDecoder().decode(secret)
+    this.marks = this.bytesOf(BlockKind.Marks).flatMap(readMarks)
+    for (const bytes of this.bytesOf(BlockKind.OverflowCounters)) readRecords(bytes, () => {})
+    for (const bytes of this.bytesOf(BlockKind.Counters)) {
+      readRecords(bytes, ({ expirySecond, fullness }) => {
+        if (!hasExpired(expirySecond, now)) (this.census[fullness] as number)++
+      })
+    }
+  }
+
+  /** Fills empty tables. Returns how many counters found no room. */
+  restore({ counters, marks }: Tables): number {
+    const wanted = this.fullest(counters.maxKeys)
+    const total = (counts: number[]): number => counts.reduce((sum, count) => sum + count)
+    const dropped = total(this.census) - total(wanted)
+    counters.reserve(total(wanted))
+    for (const bytes of this.bytesOf(BlockKind.Counters)) {
+      readRecords(bytes, (slot) => {
+        const isLive = !hasExpired(slot.expirySecond, this.now)
+        if (isLive && (wanted[slot.fullness] as number)-- > 0) counters.restore(slot, this.now)
+      })
+    }
+    for (const bytes of this.bytesOf(BlockKind.OverflowCounters)) {
+      readRecords(bytes, (slot) => counters.restore(slot, this.now, counters.overflow))
+    }
+    for (const mark of this.marks) marks.restore(mark)
+    return dropped
+  }
+
+  /** The census of the counters to keep. As in eviction, an exhausted one is never dropped. */
+  private fullest(most: number): number[] {
+    const kept = [...this.census]
+    let room = Math.max(0, most - (kept[PINNED] as number))
+    for (let fullness = PINNED - 1; fullness >= 0; fullness--) {
+      kept[fullness] = Math.min(kept[fullness] as number, room)
+      room -= kept[fullness] as number
+    }
+    return kept
+  }
+
+  private bytesOf(kind: BlockKind): Uint8Array[] {
+    return this.blocks.filter((block) => block.kind === kind).map((block) => block.bytes)
+  }
+}
