@@ -61,6 +61,8 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
   readonly store: S
   readonly shadow: boolean
   readonly onStoreError: StoreErrorPolicy
+  /** False when `onStoreError` is only the default, which a use case may make stricter. */
+  readonly choseOnStoreError: boolean
   readonly instances: number
   readonly plans: Plans
   readonly bans: Bans | undefined
@@ -78,6 +80,7 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
     this.store = store as S
     this.shadow = flag(options.shadow, ['shadow'])
     this.onStoreError = oneOf(onStoreError, ['local', 'allow', 'fail'], ['onStoreError'])
+    this.choseOnStoreError = options.onStoreError !== undefined
     this.instances = wholeNumber(instances, ['instances'], 1, 1_000_000)
     const { restrictions } = this.store
     this.plans = compilePlans(this.name, options, restrictions)
