@@ -1,0 +1,83 @@
+import { createParser, type EventSourceParser } from 'eventsource-parser'
+import { objectIn, type Tally } from './usage.js'
+
+const CR = 13
+const LF = 10
+/** An event is the most that is ever kept. The last one of a response repeats all its output. */
+const LONGEST_EVENT = 16 * 1024 * 1024
+/** An event that is longer than this is not the usage event, so it is not held back. */
+const LONGEST_HELD = 64 * 1024
+const HAS_USAGE = /"usage(?:Metadata)?"\s*:\s*\{/
+
+/** Finds the usage in a stream of server-sent events. */
+export class EventUsage {
+  private readonly decoder = new TextDecoder()
+  private readonly parser: EventSourceParser
+  private sawUsageAlone = false
+  /** The start of an event that has not ended yet. */
+  private held: Uint8Array[] = []
+  private eventLength = 0
+  private previousByte = LF
+  private wasDropped = false
+
+  constructor(private readonly tally: Tally) {
+    this.parser = createParser({
+      maxBufferSize: LONGEST_EVENT,
+      onEvent: ({ data }: { data: string }): void => this.read(data),
+      onError: ({ type }: { type: string }): void => {
+        if (type === 'max-buffer-size-exceeded') this.parser.reset()
+      },
+    })
+  }
+
+  feed(chunk: Uint8Array): void {
+    this.parser.feed(this.decoder.decode(chunk, { stream: true }))
+  }
+
+  /** Like `feed`, and returns the bytes of each event that ended, but for a usage event's. */
+  filter(chunk: Uint8Array): Uint8Array[] {
+    const kept: Uint8Array[] = []
+    // The last event may have ended on the first half of a CRLF.
+    let start = this.eventLength === 0 && this.previousByte === CR && chunk[0] === LF ? 1 : 0
+    if (start === 1 && !this.wasDropped) kept.push(chunk.subarray(0, 1))
+    for (let i = 0; i < chunk.length; i++) {
+      const byte = chunk[i] as number
+      const isBlankLine =
+        this.previousByte === LF
+          ? byte === LF || byte === CR
+          : this.previousByte === CR && byte === CR
+      this.previousByte = byte
+      if (!isBlankLine) continue
+      const end = byte === CR && chunk[i + 1] === LF ? i + 2 : i + 1
+      this.hold(chunk.subarray(start, end), kept)
+      kept.push(...this.end())
+      start = end
+    }
+    if (start < chunk.length) this.hold(chunk.subarray(start), kept)
+    return kept
+  }
+
+  /** Ends the current event, and returns what was held back of it. */
+  end(): Uint8Array[] {
+    this.parser.feed('\n\n')
+    this.wasDropped = this.sawUsageAlone && this.eventLength <= LONGEST_HELD
+    const rest = this.wasDropped ? [] : this.held
+    this.held = []
+    this.eventLength = 0
+    this.sawUsageAlone = false
+    return rest
+  }
+
+  private hold(bytes: Uint8Array, kept: Uint8Array[]): void {
+    this.feed(bytes)
+    this.held.push(bytes)
+    this.eventLength += bytes.length
+    if (this.eventLength <= LONGEST_HELD) return
+    for (const part of this.held.splice(0)) kept.push(part)
+  }
+
+  private read(data: string): void {
+    if (data === '[DONE]') this.tally.isFinal = true
+    else if (HAS_USAGE.test(data) && this.tally.addEvent(objectIn(data))) this.sawUsageAlone = true
+  }
+}

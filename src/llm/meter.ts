@@ -1,0 +1,113 @@
+// Admits calls to a budget. `meteredFetch` and the gateway differ only in how they move bytes.
+import { Mode } from '../algorithms/types.js'
+import type { Reply } from '../http/exchange.js'
+import type { Claim, Claimant } from '../limiter/claim.js'
+import { decide } from '../limiter/decide.js'
+import type { Decision } from '../limiter/decision.js'
+import { Reservation } from '../limiter/reservation.js'
+import { Emitter } from '../support/emitter.js'
+import { allOf, andThen, type MaybePromise } from '../support/maybe-promise.js'
+import { callback } from '../support/options.js'
+import { Call } from './call.js'
+import { type Endpoint, likelyProvider } from './endpoints.js'
+import { type MeterOptions, parseSettings, type Settings, type SettleEvent } from './options.js'
+import { overBudget, Refused, replyTo } from './refusal.js'
+import { type Held, type Outcome, type Terms, Ticket } from './ticket.js'
+
+export interface MeteredRequest {
+  /** In upper case. */
+  readonly method: string
+  readonly path: string
+  /** Reads the body, or gives nothing if it is longer than `maxBytes`. */
+  text(maxBytes: number): MaybePromise<string | undefined>
+  /** The caller's claims for a call that wants `cost` and needs `min`. */
+  claims(cost: number, min: number): Claim[]
+}
+
+export type Entry =
+  | { readonly reply: Reply; readonly message: string }
+  | { readonly ticket: Ticket; readonly decision: Decision }
+
+export class Meter {
+  private readonly settings: Settings
+  private readonly events = new Emitter<{ settle: SettleEvent }>()
+
+  constructor(
+    options: MeterOptions,
+    private readonly limiter: Claimant,
+  ) {
+    this.settings = parseSettings(options)
+    const onSettle = callback(options.onSettle, ['onSettle'])
+    if (onSettle !== undefined) this.events.on('settle', onSettle)
+  }
+
+  /** Reserves what a request can cost, or gives the reply that refuses it. */
+  async admit(request: MeteredRequest): Promise<Entry> {
+    const endpoint = this.settings.endpoints.find(request.method, request.path)
+    try {
+      const call = await this.read(request, endpoint)
+      return await this.reserve(request, call, call?.cost ?? endpoint?.cost ?? 0)
+    } catch (error) {
+      if (!(error instanceof Refused)) throw error
+      // A shadow budget refuses nothing, so what it cannot price passes at no cost.
+      if (this.limiter.shadow) return this.reserve(request, undefined, 0)
+      const provider = endpoint?.api?.provider ?? likelyProvider(request.path)
+      const reply = replyTo(error, provider, this.limiter.store.clock.now())
+      return { reply, message: error.message }
+    }
+  }
+
+  private async read(request: MeteredRequest, endpoint?: Endpoint): Promise<Call | undefined> {
+    if (endpoint === undefined) {
+      const route = `${request.method} ${request.path.slice(0, 200)}`
+      throw new Refused('unmetered_endpoint', `${route} cannot be metered, and has no fixed cost.`)
+    }
+    if (endpoint.api === undefined) return undefined
+    const { maxBodyBytes } = this.settings
+    const text = await request.text(maxBodyBytes)
+    if (text === undefined) {
+      throw new Refused('request_too_large', `The body is larger than ${maxBodyBytes} bytes.`)
+    }
+    return new Call(endpoint.api, endpoint.model, text, this.settings)
+  }
+
+  private async reserve(
+    request: MeteredRequest,
+    call: Call | undefined,
+    cost: number,
+  ): Promise<Entry> {
+    const min = call?.min ?? cost
+    const claims = request.claims(cost, min)
+    const { decision, verdicts } = await decide(claims, Mode.Reserve)
+    if (!decision.allowed) throw overBudget(decision, min)
+    const reservations = verdicts.map((verdict) => Reservation.of(verdict, true))
+    const held = this.hold(reservations, claims[0] as Claim, call)
+    const isCounted = verdicts.some(({ claim, readings }) => {
+      return readings.length > 0 && claim.charges.some(({ rate }) => !rate.countsCalls)
+    })
+    const ticket = new Ticket(held, call && this.termsOf(call, held.granted, isCounted))
+    const { clock } = this.limiter.store
+    if (decision.delayMs > 0) await new Promise<void>((go) => clock.after(decision.delayMs, go))
+    return { ticket, decision }
+  }
+
+  /** Where no tokens are counted, as on an unlimited plan, there is no reason to cap the output. */
+  private termsOf(call: Call, granted: number, isCounted: boolean): Terms {
+    const cap = call.capWithin(granted)
+    const body = this.limiter.shadow ? undefined : call.bodyAt(isCounted ? cap : undefined)
+    return { call, cap, body }
+  }
+
+  private hold(reservations: Reservation[], { key, plan }: Claim, call: Call | undefined): Held {
+    const granted = Math.min(...reservations.map((it) => it.granted))
+    const about = { limiter: this.limiter.name, key, plan, api: call?.api.name, model: call?.model }
+    return {
+      granted,
+      settle: (outcome: Outcome): MaybePromise<void> =>
+        andThen(allOf(reservations.map((it) => it.settle(outcome.cost))), () =>
+          this.events.emit('settle', { ...about, ...outcome, reserved: granted }),
+        ),
+      cancel: (): MaybePromise<unknown> => allOf(reservations.map((it) => it.cancel())),
+    }
+  }
+}

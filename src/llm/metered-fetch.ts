@@ -1,0 +1,89 @@
+import type { Reply } from '../http/exchange.js'
+import type { Claim, Claimant } from '../limiter/claim.js'
+import { type Key, subjectOf } from '../limiter/key.js'
+import type { Limiter } from '../limiter/limiter.js'
+import type { PlanChoice } from '../limiter/options.js'
+import type { Store } from '../stores/store.js'
+import type { MaybePromise } from '../support/maybe-promise.js'
+import { callback, checkOptions, invalid } from '../support/options.js'
+import { type Fetch, FetchRequest } from './fetch-request.js'
+import { Meter } from './meter.js'
+import { meteredResponse } from './metered-response.js'
+import { METER_OPTIONS, type MeterOptions } from './options.js'
+import { isAiSdk } from './refusal.js'
+
+export interface MeteredFetchOptions<S extends Store = Store, Plan extends string = string>
+  extends MeterOptions,
+    PlanChoice<NoInfer<Plan>> {
+  /** The budget. Its limits count tokens, or with `weights`, any unit of money. */
+  limiter: Limiter<S, Plan>
+  /** Who pays. */
+  key: Key
+  /** What sends the requests. Default: the global `fetch`. */
+  fetch?: Fetch
+}
+
+const OPTIONS = ['limiter', 'key', 'plan', 'overrides', 'anchor', 'fetch', ...METER_OPTIONS]
+
+/** A budget that each process kept for itself during an outage would cost real money. */
+function failingByDefault(limiter: Claimant & { choseOnStoreError: boolean }): Claimant {
+  if (limiter.choseOnStoreError) return limiter
+  const { name, store, shadow, instances, bans, events } = limiter
+  return { name, store, shadow, instances, bans, events, onStoreError: 'fail' }
+}
+
+/** What the AI SDK would make of the reply, but not to be retried. It knows its errors by symbols. */
+function aiSdkError({ status, headers, body }: Reply, message: string, url: URL): Error {
+  return Object.assign(new Error(message), {
+    name: 'AI_APICallError',
+    [Symbol.for('vercel.ai.error')]: true,
+    [Symbol.for('vercel.ai.error.AI_APICallError')]: true,
+    url: url.origin + url.pathname,
+    statusCode: status,
+    responseHeaders: Object.fromEntries(new Headers(headers)),
+    responseBody: body,
+    data: JSON.parse(body as string),
+    isRetryable: false,
+  })
+}
+
+/** A `fetch` for a provider's SDK that charges each call's tokens to `key`. It is cheap to make. */
+export function meteredFetch<S extends Store, Plan extends string>(
+  options: MeteredFetchOptions<S, Plan>,
+): Fetch {
+  checkOptions(options, OPTIONS, [])
+  const { limiter, key, plan, overrides, anchor } = options
+  if (typeof limiter?.claim !== 'function') throw invalid(['limiter'], 'a limiter', limiter)
+  // Checked now, because an SDK would report a missing key as a connection error.
+  subjectOf(key)
+  const send = callback(options.fetch, ['fetch'])
+  const by = failingByDefault(limiter)
+  const meter = new Meter(options, by)
+  const claims = (cost: number, min: number): Claim[] => [
+    { ...limiter.claim(key, { cost, min, plan, overrides, anchor }), by },
+  ]
+
+  return async (input, init) => {
+    const request = new FetchRequest(input, init)
+    const { method, url, signal } = request
+    signal?.throwIfAborted()
+    const text = (maxBytes: number): MaybePromise<string | undefined> => request.text(maxBytes)
+    const entry = await meter.admit({ method, path: url.pathname, text, claims })
+    if ('reply' in entry) {
+      const { reply, message } = entry
+      if (isAiSdk(request.headers().get('user-agent'))) throw aiSdkError(reply, message, url)
+      return new Response(reply.body, reply)
+    }
+    const { ticket } = entry
+    if (signal?.aborted) {
+      await ticket.cancel()
+      throw signal.reason
+    }
+    try {
+      return await meteredResponse(await request.send(send ?? fetch, ticket.body), ticket)
+    } catch (error) {
+      await ticket.settle()
+      throw error
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import type { Reply } from '../http/exchange.js'
+import { headersFor } from '../http/headers.js'
+import { jsonReply } from '../http/refusal.js'
+import type { Decision } from '../limiter/decision.js'
+import { isRecord } from '../support/options.js'
+
+export type Provider = 'openai' | 'anthropic' | 'gemini'
+
+/** Each kind of refusal: its status, and what the providers call an error of that status. */
+const KINDS = {
+  budget_exceeded: [429, 'rate_limit_error', 'RESOURCE_EXHAUSTED'],
+  invalid_request: [400, 'invalid_request_error', 'INVALID_ARGUMENT'],
+  unmetered_endpoint: [403, 'permission_error', 'PERMISSION_DENIED'],
+  request_too_large: [413, 'request_too_large', 'INVALID_ARGUMENT'],
+  budget_unavailable: [503, 'api_error', 'UNAVAILABLE'],
+} as const
+
+export type RefusalCode = keyof typeof KINDS
+
+/** Only Headgate's own refusals carry it. */
+const REFUSAL_HEADER = 'x-headgate-refusal'
+
+/** Why a call is not sent. */
+export class Refused extends Error {
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    readonly decision?: Decision,
+  ) {
+    super(message)
+  }
+}
+
+export function badRequest(message: string): Refused {
+  return new Refused('invalid_request', message)
+}
+
+function explain({ reason, limitName, remaining }: Decision, needed: number): string {
+  if (reason === 'banned' || reason === 'blocked') return 'This caller is blocked.'
+  if (reason === 'concurrency') return `Too many calls are in flight for the limit "${limitName}".`
+  const left = `The limit "${limitName}" has ${remaining} left`
+  if (remaining === 0) return `${left}.`
+  return `${left}, and this call needs ${needed} for its input and its output cap.`
+}
+
+export function overBudget(decision: Decision, needed: number): Refused {
+  if (decision.reason === 'store') {
+    return new Refused('budget_unavailable', 'The budget cannot be checked right now.', decision)
+  }
+  return new Refused('budget_exceeded', explain(decision, needed), decision)
+}
+
+function errorBody(provider: Provider, refused: Refused): object {
+  const [status, type, googleStatus] = KINDS[refused.code]
+  const { message } = refused
+  const code = `headgate_${refused.code}`
+  if (provider === 'openai') return { error: { message, type, param: null, code } }
+  if (provider === 'anthropic') return { type: 'error', error: { type, message, code } }
+  const info = { '@type': 'type.googleapis.com/google.rpc.ErrorInfo', reason: code.toUpperCase() }
+  const details = [{ ...info, domain: 'headgate' }]
+  return { error: { code: status, message, status: googleStatus, details } }
+}
+
+/** A refusal in the provider's own error shape, marked so that its SDK does not retry. */
+export function replyTo(refused: Refused, provider: Provider, now: number): Reply {
+  const { code, decision } = refused
+  const headers = decision === undefined ? {} : headersFor(decision, { now })
+  headers[REFUSAL_HEADER] = code
+  headers['x-should-retry'] = 'false'
+  return jsonReply(KINDS[code][0], errorBody(provider, refused), headers)
+}
+
+/** Vercel's AI SDK retries every 429 and 503, whatever `x-should-retry` says. */
+export function isAiSdk(userAgent: string | null | undefined): boolean {
+  return userAgent?.includes('ai-sdk/') === true
+}
+
+export interface Refusal {
+  code: RefusalCode
+  /** Seconds to wait. Undefined when waiting will not help. */
+  retryAfter: number | undefined
+}
+
+/**
+ * Tells Headgate's refusals from the provider's errors, given a `Response` or what the OpenAI,
+ * Anthropic or Vercel AI SDK threw. Returns nothing for anything else.
+ */
+export function refusalOf(error: unknown): Refusal | undefined {
+  if (!isRecord(error)) return undefined
+  if (error.lastError !== undefined) return refusalOf(error.lastError)
+  const headers = error.headers ?? error.responseHeaders
+  if (!isRecord(headers)) return undefined
+  const header = (name: string): unknown =>
+    typeof headers.get === 'function' ? headers.get(name) : headers[name]
+  const code = header(REFUSAL_HEADER)
+  if (typeof code !== 'string') return undefined
+  return { code: code as RefusalCode, retryAfter: Number(header('retry-after')) || undefined }
+}

@@ -1,0 +1,106 @@
+import type { MaybePromise } from '../support/maybe-promise.js'
+import type { Call } from './call.js'
+import { EventUsage } from './event-usage.js'
+import { JsonUsage } from './json-usage.js'
+import type { SettleEvent } from './options.js'
+import { Tally, type Tokens } from './usage.js'
+import { priceOf } from './weights.js'
+
+export type Outcome = Pick<
+  SettleEvent,
+  'status' | 'basis' | 'inputTokens' | 'outputTokens' | 'cost' | 'usage'
+>
+
+/** What was reserved for a call. */
+export interface Held {
+  readonly granted: number
+  settle(outcome: Outcome): MaybePromise<void>
+  cancel(): MaybePromise<unknown>
+}
+
+/** How a metered call is sent. */
+export interface Terms {
+  readonly call: Call
+  readonly cap: number
+  /** Undefined when the request must go out untouched. */
+  readonly body: string | undefined
+}
+
+const NO_TOKENS: Tokens = { input: 0, output: 0 }
+
+/** One admitted call. Whoever sends it shows the ticket the response, and then ends it. */
+export class Ticket {
+  /** The body to send in place of the caller's. */
+  readonly body: string | undefined
+  /** Whether `relay` leaves out a usage event that the caller did not ask for. */
+  hidesUsage = false
+  private readonly tally = new Tally()
+  private reader: EventUsage | JsonUsage | undefined
+  private status: number | undefined
+  private settled: Promise<void> | undefined
+
+  /** A call with a fixed cost has no `terms`. */
+  constructor(
+    private readonly held: Held,
+    private readonly terms: Terms | undefined,
+  ) {
+    this.body = terms?.body
+  }
+
+  get isError(): boolean {
+    return this.status !== undefined && this.status >= 400
+  }
+
+  begin(status: number, contentType: string | null | undefined): void {
+    this.status = status
+    if (this.terms === undefined || this.isError) return
+    const isEvents = /^\s*text\/event-stream/i.test(contentType ?? '')
+    this.reader = isEvents ? new EventUsage(this.tally) : new JsonUsage(this.tally)
+    this.hidesUsage = isEvents && this.body !== undefined && this.terms.call.addsUsage
+  }
+
+  /** Takes the next bytes of the decoded response, and returns those that the caller gets now. */
+  relay(chunk: Uint8Array): Uint8Array[] {
+    if (this.hidesUsage) return (this.reader as EventUsage).filter(chunk)
+    this.reader?.feed(chunk)
+    return [chunk]
+  }
+
+  /** The response has arrived whole. Returns the last bytes for the caller. */
+  complete(): Uint8Array[] {
+    this.tally.isFinal = true
+    return this.reader instanceof EventUsage ? this.reader.end() : []
+  }
+
+  /** Charges what is known to be used, or else the most that may be. Only the first call acts. */
+  settle(): Promise<void> {
+    this.settled ??= Promise.resolve(this.held.settle(this.outcome()))
+    return this.settled
+  }
+
+  /** The call was never sent, so it is charged nothing. */
+  cancel(): Promise<void> {
+    this.settled ??= Promise.resolve(this.held.cancel()).then(() => undefined)
+    return this.settled
+  }
+
+  private outcome(): Outcome {
+    if (this.isError) return this.outcomeOf('refunded', NO_TOKENS, 0)
+    if (this.terms === undefined) return this.outcomeOf('fixed', NO_TOKENS, this.held.granted)
+    const { call, cap } = this.terms
+    const { input, output } = call.api.countsOf(this.tally.reported ?? {})
+    // Every call has some input, so a host that reports none is not counting.
+    if (this.tally.isFinal && input && output !== undefined) {
+      return this.outcomeOf('reported', { input, output }, priceOf({ input, output }, call.weight))
+    }
+    // What was relayed says too little: reasoning is hidden, and the model may have gone on.
+    const most = call.tokensAt(cap)
+    const tokens = { input: input || most.input, output: Math.max(output ?? 0, most.output) }
+    return this.outcomeOf('estimated', tokens, priceOf(tokens, call.weight))
+  }
+
+  private outcomeOf(basis: Outcome['basis'], { input, output }: Tokens, cost: number): Outcome {
+    const { status, tally } = this
+    return { status, basis, inputTokens: input, outputTokens: output, cost, usage: tally.reported }
+  }
+}
