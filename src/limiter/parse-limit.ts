@@ -45,6 +45,7 @@ const ALGORITHMS = {
   'sliding-window': Kind.SlidingWindow,
   'sliding-log': Kind.SlidingLog,
   'fixed-window': Kind.FixedWindow,
+  'anchored-window': Kind.AnchoredWindow,
   'token-bucket': Kind.TokenBucket,
   'leaky-bucket': Kind.LeakyBucket,
 } as const
