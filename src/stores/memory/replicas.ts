@@ -1,0 +1,41 @@
+import type { Logger } from '../../support/logger.js'
+
+/** What runtimes put on `globalThis`. Each has only some of it. */
+interface Runtime {
+  process?: Partial<NodeJS.Process>
+  navigator?: { userAgent?: string }
+  EdgeRuntime?: unknown
+  Netlify?: unknown
+  Deno?: { permissions?: { querySync?(request: { name: 'env' }): { state: string } } }
+}
+
+const HOSTS_BY_VARIABLE = {
+  VERCEL: 'on Vercel',
+  AWS_LAMBDA_FUNCTION_NAME: 'on AWS Lambda',
+  K_SERVICE: 'on Cloud Run or Knative',
+  FUNCTIONS_WORKER_RUNTIME: 'on Azure Functions',
+  DENO_DEPLOYMENT_ID: 'on Deno Deploy',
+  KUBERNETES_SERVICE_HOST: 'in a Kubernetes pod',
+}
+
+/** Names the place where this process runs, if that place usually runs several copies. */
+function replicatedPlace(): string | undefined {
+  const { process, navigator, EdgeRuntime, Netlify, Deno } = globalThis as Runtime
+  if (navigator?.userAgent === 'Cloudflare-Workers') return 'on Cloudflare Workers'
+  if (EdgeRuntime !== undefined || Netlify !== undefined) return 'in an edge function'
+  // Deno would stop to ask for the permission.
+  if ((Deno?.permissions?.querySync?.({ name: 'env' }).state ?? 'granted') !== 'granted') return
+  const host = Object.entries(HOSTS_BY_VARIABLE).find(([name]) => process?.env?.[name])
+  if (host !== undefined) return host[1]
+  const isWorker = process?.send && process.getBuiltinModule?.('cluster').isWorker
+  return isWorker ? 'in a cluster worker' : undefined
+}
+
+/** For a memory store that nobody chose. `optIn` is how to choose it. */
+export function warnIfReplicated(logger: Logger, optIn: string): void {
+  const place = replicatedPlace()
+  if (place === undefined) return
+  const problem = `no store is set, so counts are in memory, and ${place} each instance has its own`
+  const advice = `Use a shared store such as Redis, or set "${optIn}" if each client keeps to one`
+  logger.warn(`${problem}, which multiplies every limit. ${advice}`)
+}
