@@ -41,7 +41,7 @@ export interface ParsedLimit extends Shape {
   path: OptionPath
 }
 
-const ALGORITHMS = {
+export const ALGORITHMS = {
   'sliding-window': Kind.SlidingWindow,
   'sliding-log': Kind.SlidingLog,
   'fixed-window': Kind.FixedWindow,

@@ -70,8 +70,9 @@ export function headerName(value: unknown, path: (string | number)[]): string {
 /** Finds the client behind the proxies that a policy trusts. */
 export class Proxies {
   readonly ranges: Ranges
+  /** The one forwarding header that is believed. */
+  readonly header: string
   private readonly host: Host
-  private readonly header: string
   private readonly warn: ReturnType<typeof warnOnce>
   private hasSeenUntrustedProxy = false
 
