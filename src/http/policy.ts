@@ -62,7 +62,7 @@ export class Policy<Request = unknown> {
       [],
     )
     if (hasRules && !Array.isArray(options.rules)) throw invalid(['rules'], 'a list', options.rules)
-    const { store = defaultStore(), logger = consoleLogger } = options
+    const { logger = consoleLogger, store = defaultStore(logger) } = options
     if (typeof store?.apply !== 'function') throw invalid(['store'], 'a Headgate store', store)
 
     this.store = store
