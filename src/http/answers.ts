@@ -1,5 +1,5 @@
 import type { Ruling } from '../limiter/decide.js'
-import type { Decision } from '../limiter/decision.js'
+import { type Decision, isTighter } from '../limiter/decision.js'
 import type { Store } from '../stores/store.js'
 import type { Emitter } from '../support/emitter.js'
 import { andThen, type MaybePromise } from '../support/maybe-promise.js'
@@ -104,17 +104,22 @@ export class Answers<Request> {
   ): Promise<Admission> {
     const headers = { ...admission.headers }
     const objections: Objection<Request>[] = []
+    let tightest = admission.decision as Decision
     try {
       for (const rule of rules) {
         const result = await rule.step?.(visit)
         if (result === undefined) continue
         if (result.reply !== undefined || result.wouldRefuse) objections.push({ rule, result })
         work.follow(result)
+        if (result.decision !== undefined && isTighter(result.decision, tightest)) {
+          tightest = result.decision
+          Object.assign(result.reply?.headers ?? headers, this.headersOf(tightest))
+        }
         Object.assign(headers, result.headers)
         if (result.reply === undefined) continue
         if (result.refunds) work.cancel()
         else work.end(undefined)
-        return this.refuse(visit.request, result.reply, admission.decision)
+        return this.refuse(visit.request, result.reply, tightest)
       }
     } catch (error) {
       work.end(undefined)
@@ -122,7 +127,7 @@ export class Answers<Request> {
     } finally {
       this.events.emit('ruling', { visit, ruling, objections })
     }
-    return { ...admission, headers }
+    return { ...admission, decision: tightest, headers }
   }
 }
 

@@ -1,4 +1,5 @@
 // How use cases such as login defence plug into a policy, without the policy knowing them.
+import type { Decision } from '../limiter/decision.js'
 import type { Store } from '../stores/store.js'
 import type { Logger } from '../support/logger.js'
 import type { MaybePromise } from '../support/maybe-promise.js'
@@ -13,6 +14,8 @@ export interface StepResult {
   refunds?: boolean
   /** Shadow mode let through what enforcing would have refused. */
   wouldRefuse?: boolean
+  /** What the step's own limits decided. The policy writes it in its style of headers. */
+  decision?: Decision | undefined
   /** Headers for the handler's response. */
   headers?: Reply['headers']
   /** Called once when the work ends, with no response if there was none. It must not throw. */
