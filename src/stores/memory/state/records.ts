@@ -63,7 +63,7 @@ function check(isSound: boolean): void {
   if (!isSound) throw new UnreadableState('is damaged: a counter makes no sense')
 }
 
-const isCount = (value: number): boolean => Number.isInteger(value) && value >= 0
+const isAmount = (value: number): boolean => value >= 0 && value < Infinity
 
 function readLog(view: DataView, start: number, end: number): Ring {
   check(end <= view.byteLength)
@@ -72,7 +72,7 @@ function readLog(view: DataView, start: number, end: number): Ring {
   for (let offset = start; offset < end; offset += ENTRY_BYTES) {
     const time = view.getFloat64(offset, true)
     const weight = view.getFloat64(offset + 8, true)
-    check(isCount(time) && time > previous && isCount(weight) && weight > 0)
+    check(isAmount(time) && time > previous && isAmount(weight) && weight > 0)
     log.add(time, weight)
     previous = time
   }
@@ -93,7 +93,8 @@ export function readRecords(bytes: Uint8Array, visit: (slot: Slot) => void): voi
     slot.used = view.getFloat64(offset + USED, true)
     slot.carry = view.getFloat64(offset + CARRY, true)
     slot.fullness = flags & PINNED
-    check(slot.high !== 0 && isCount(slot.at) && isCount(slot.used) && isCount(slot.carry))
+    check(slot.high !== 0 && isAmount(slot.at) && isAmount(slot.used) && isAmount(slot.carry))
+    check((flags & IS_LOG) === 0 || Number.isInteger(slot.carry))
 
     const start = offset + RECORD_BYTES
     offset = flags & IS_LOG ? start + slot.carry * ENTRY_BYTES : start

@@ -42,7 +42,7 @@ export function* blocksOf({ secret, counters, marks }: Tables, now: number): Gen
 function isMark(value: Partial<SavedMark> | null): boolean {
   const { id, scope, kind, label, until } = value ?? {}
   const hasText = typeof scope === 'string' && typeof label === 'string'
-  return hasText && [id, until].every(Number.isSafeInteger) && MARK_KINDS.includes(kind ?? '')
+  return hasText && [id, until].every(Number.isFinite) && MARK_KINDS.includes(kind ?? '')
 }
 
 function readMarks(bytes: Uint8Array): SavedMark[] {
