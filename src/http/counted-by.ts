@@ -1,4 +1,4 @@
-import type { Key } from '../limiter/key.js'
+import type { Key, KeyParts } from '../limiter/key.js'
 import { ConfigError, invalid, type OptionPath, oneOf, oneOrMany } from '../support/options.js'
 import { headerName } from './address/client.js'
 import {
@@ -87,10 +87,14 @@ export class CountedBy<Request> {
     const values = this.sources.map((source) => present(source.read(visit)))
     if (values.includes(undefined)) return { key: { ip }, as: 'address' }
     const isVerified = !this.isUnverified && !(this.needsIdentity && visit.identity?.unverified)
-    if (isVerified && values.length === 1) return { key: values[0] as Key, as: 'verified' }
+    return { key: this.keyOf(values, isVerified), as: isVerified ? 'verified' : 'unverified' }
+  }
+
+  /** The limiter's key for a caller who has one of `values` for each of `names`. */
+  keyOf(values: readonly KeyParts[string][], isVerified = !this.isUnverified): Key {
+    if (this.isAddressAlone || (isVerified && values.length === 1)) return values[0] as Key
     const prefix = isVerified ? '' : 'unverified '
-    const key = Object.fromEntries(this.names.map((name, index) => [prefix + name, values[index]]))
-    return { key, as: isVerified ? 'verified' : 'unverified' }
+    return Object.fromEntries(this.names.map((name, index) => [prefix + name, values[index]]))
   }
 
   /** Whom a limit with `per` counts. An unverified caller must not spend another's allowance. */

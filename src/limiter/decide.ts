@@ -110,9 +110,11 @@ function rule(verdicts: Verdict[], mode: Mode): Ruling {
   return { decision, isEnforced: enforced !== undefined, verdicts }
 }
 
-function announce({ claim, decision }: Verdict, isAllowedOverall: boolean): void {
+function announce(verdict: Verdict, isAllowedOverall: boolean): void {
+  const { claim, decision } = verdict
   const refuses = !decision.allowed || decision.wouldRefuse
   if (!refuses && !isAllowedOverall) return
+  claim.by.events.emit('verdict', verdict)
   const event = { key: claim.key, plan: claim.plan, cost: claim.cost, decision }
   claim.by.events.emit('decision', event)
   if (refuses) claim.by.events.emit('refused', event)

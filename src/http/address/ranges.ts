@@ -70,15 +70,15 @@ class Spans {
     }
   }
 
-  has(bits: Bits): boolean {
+  overlaps(first: Bits, last: Bits): boolean {
     let low = 0
     let high = this.firsts.length
     while (low < high) {
       const middle = (low + high) >>> 1
-      if ((this.firsts[middle] as Bits) <= bits) low = middle + 1
+      if ((this.firsts[middle] as Bits) <= last) low = middle + 1
       else high = middle
     }
-    return low > 0 && bits <= (this.lasts[low - 1] as Bits)
+    return low > 0 && first <= (this.lasts[low - 1] as Bits)
   }
 }
 
@@ -95,12 +95,20 @@ export class Ranges {
 
   /** For granting trust or exemption: anyone can build a tunnel address around an IPv4 one. */
   has({ bits }: Address): boolean {
-    return (typeof bits === 'number' ? this.ipv4 : this.ipv6).has(bits)
+    return (typeof bits === 'number' ? this.ipv4 : this.ipv6).overlaps(bits, bits)
+  }
+
+  /** Whether any address of `range` is in the set. */
+  overlaps(range: string): boolean {
+    return parseEntry(range, []).some(([first, last]) =>
+      (typeof first === 'number' ? this.ipv4 : this.ipv6).overlaps(first, last),
+    )
   }
 
   /** For denying: also true if the IPv4 address inside a tunnel address is in the set. */
   covers(address: Address): boolean {
-    return this.has(address) || (address.embedded !== undefined && this.ipv4.has(address.embedded))
+    const { embedded } = address
+    return this.has(address) || (embedded !== undefined && this.ipv4.overlaps(embedded, embedded))
   }
 }
 
