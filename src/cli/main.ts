@@ -2,10 +2,11 @@
 import { createRequire } from 'node:module'
 import { Command } from 'commander'
 import { addCheck } from './check.js'
+import { addKey } from './key.js'
 import { addServe } from './serve.js'
 
 /** Each adds its commands to the program. */
-const COMMANDS: readonly ((program: Command) => void)[] = [addServe, addCheck]
+const COMMANDS: readonly ((program: Command) => void)[] = [addServe, addCheck, addKey]
 
 const { version, description } = createRequire(import.meta.url)('headgate/package.json')
 const program = new Command('headgate').description(description).version(version)

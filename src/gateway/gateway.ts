@@ -2,6 +2,8 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Logger } from 'pino'
 import type { Store } from '../stores/store.js'
 import { ConfigError } from '../support/options.js'
+import { decisionsSection } from './decisions/section.js'
+import { IdentitySources } from './identity/identify.js'
 import { Listener } from './listener.js'
 import type { GatewayPolicy, PolicyFile } from './policy-file.js'
 import { ReverseProxy } from './proxy/proxy.js'
@@ -19,10 +21,11 @@ export class Gateway {
   url: string | undefined
   private proxy: ReverseProxy | undefined
   private listener: Listener | undefined
+  private readonly sources: IdentitySources
   private readonly sections = new Map<Section, RunningSection<unknown>>()
 
   static async start(file: PolicyFile, options: GatewayOptions): Promise<Gateway> {
-    if (file.settings.upstream === undefined && file.values.decisions === undefined) {
+    if (file.settings.upstream === undefined && !file.settingsOf(decisionsSection)) {
       const problem = 'nothing to serve: give an upstream to protect, or turn on decisions'
       throw file.located(new ConfigError([], problem))
     }
@@ -41,7 +44,9 @@ export class Gateway {
     private readonly first: PolicyFile,
     private readonly store: Store,
     private readonly options: GatewayOptions,
-  ) {}
+  ) {
+    this.sources = new IdentitySources(options.logger)
+  }
 
   /** Puts a new policy on the same store and connections. If it throws, nothing has changed. */
   reload(file: PolicyFile): void {
@@ -69,7 +74,7 @@ export class Gateway {
   }
 
   private compile(file: PolicyFile): GatewayPolicy {
-    return file.compile({ store: this.store, logger: this.options.logger })
+    return file.compile({ store: this.store, logger: this.options.logger, sources: this.sources })
   }
 
   private async open(): Promise<void> {

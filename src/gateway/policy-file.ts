@@ -1,9 +1,10 @@
-import type { IncomingHttpHeaders } from 'node:http'
 import path from 'node:path'
+import type { Identity } from '../http/identity.js'
 import type { PolicyOptions, PolicySettings } from '../http/options.js'
 import { POLICY_OPTIONS, Policy } from '../http/policy.js'
 import type { Store } from '../stores/store.js'
 import type { Logger } from '../support/logger.js'
+import type { MaybePromise } from '../support/maybe-promise.js'
 import {
   ConfigError,
   checkOptions,
@@ -14,17 +15,20 @@ import {
 import { parseFields } from './file/fields.js'
 import { FileError, readText, Source } from './file/source.js'
 import type { Environment } from './file/variables.js'
+import {
+  firstIdentity,
+  type IdentitySettings,
+  IdentitySources,
+  readIdentity,
+} from './identity/identify.js'
+import type { Caller } from './identity/source.js'
 import { GATEWAY_KINDS } from './kinds.js'
 import type { Section } from './section.js'
 import { SECTIONS } from './sections.js'
 import { type Settings, settingsSchema } from './settings.js'
 import { openStore, readStore, type StoreSettings } from './stores.js'
 
-/** What the gateway needs of a request to tell who sent it. An `IncomingMessage` fits. */
-export interface Caller {
-  readonly headers: IncomingHttpHeaders
-  readonly socket: { readonly remoteAddress?: string | undefined }
-}
+export type { Caller }
 
 export type GatewayPolicy = Policy<Caller>
 
@@ -48,6 +52,8 @@ export interface CompileOptions<Request> {
   logger: Logger
   /** Takes the place of the file's `identity`. */
   identify?: PolicySettings<Request>['identify']
+  /** Give each reload the same, and verified tokens and look-ups are remembered across them. */
+  sources?: IdentitySources
 }
 
 const OWN_FIELDS = Object.keys(settingsSchema.shape)
@@ -63,6 +69,7 @@ export class PolicyFile {
   readonly values: Readonly<Record<string, unknown>>
   readonly settings: Settings
   readonly store: StoreSettings
+  readonly identity: IdentitySettings
   private readonly source: Source
   private readonly flags: Flags
   private readonly sections = new Map<Section, unknown>()
@@ -83,6 +90,7 @@ export class PolicyFile {
     this.values = this.locating(() => topLevel(this.source.value, flags))
     this.settings = this.locating(() => parseFields(settingsSchema, this.pick(OWN_FIELDS)))
     this.store = this.locating(() => readStore(this.values.store))
+    this.identity = this.locating(() => readIdentity(this))
     for (const section of SECTIONS) {
       const settings = this.locating(() => section.read(this))
       this.sections.set(section, settings)
@@ -91,8 +99,16 @@ export class PolicyFile {
 
   /** Checks the rules, and makes the policy. Policies on one store share their counts. */
   compile<Request = Caller>(options: CompileOptions<Request>): Policy<Request> {
-    const policy = { ...this.pick(POLICY_FIELDS), ...options } as PolicyOptions<Request>
-    return this.locating(() => new Policy(policy, GATEWAY_KINDS))
+    const { store, logger, sources = new IdentitySources(logger) } = options
+    return this.locating(() => {
+      const asked = sources.for(this.identity)
+      const fromFile = (caller: Request): MaybePromise<Identity | undefined> =>
+        firstIdentity(asked, caller as Caller, policy.proxies)
+      const identify = options.identify ?? (asked.length > 0 ? fromFile : undefined)
+      const given = { ...this.pick(POLICY_FIELDS), store, logger, identify }
+      const policy: Policy<Request> = new Policy(given as PolicyOptions<Request>, GATEWAY_KINDS)
+      return policy
+    })
   }
 
   /** Opens the store that the file names. The caller closes it. */
@@ -119,6 +135,12 @@ export class PolicyFile {
     } catch (error) {
       throw new ConfigError(at, (error as Error).message)
     }
+  }
+
+  /** Like `readNamed`, for YAML or JSON. */
+  parseNamed(written: string, at: OptionPath): Source {
+    const { environment = process.env } = this.options
+    return new Source(this.resolve(written), this.readNamed(written, at), environment)
   }
 
   /** Runs `read`, and turns a `ConfigError` into a `FileError`. */
@@ -152,7 +174,8 @@ export class PolicyFile {
 function topLevel(written: unknown, { listen, upstream, limit }: Flags): Record<string, unknown> {
   if (!isRecord(written)) throw new ConfigError([], 'expected fields such as upstream and rules')
   const sectionFields = SECTIONS.flatMap((it) => it.fields)
-  checkOptions(written, [...OWN_FIELDS, 'store', ...POLICY_FIELDS, ...sectionFields, '$schema'], [])
+  const known = [...OWN_FIELDS, 'store', 'identity', ...POLICY_FIELDS, ...sectionFields, '$schema']
+  checkOptions(written, known, [])
   // A field whose entries are all commented out is empty, as if it were not there.
   const values = Object.fromEntries(Object.entries(written).filter(([, it]) => it !== null))
   const rules = values.rules ?? (limit === undefined ? undefined : [])

@@ -1,5 +1,6 @@
 // The life of the `serve` command: start, reload, and stop.
 import type { Logger } from 'pino'
+import { demoTips, EXAMPLE_POLICY, startDemoBackend } from './demo.js'
 import { Gateway } from './gateway.js'
 import { createLogger } from './log.js'
 import { type Flags, PolicyFile } from './policy-file.js'
@@ -61,21 +62,32 @@ function stopOnSignal(logger: Logger, stop: () => Promise<void>): void {
   process.on('SIGTERM', onSignal).on('SIGINT', onSignal)
 }
 
-export async function serve(name: string | undefined, flags: Flags): Promise<void> {
-  const logger = createLogger()
+/** Without a file, the flags are the whole policy. */
+function fileOfFlags(flags: Flags, lines: string[]): PolicyFile {
+  const { limit = [DEFAULT_LIMIT] } = flags
+  lines.push(`Each client address may send ${limit.join(' and ')}.`)
+  return new PolicyFile('headgate', '{}', { flags: { ...flags, limit } })
+}
+
+export async function serve(given: string | undefined, givenFlags: Flags): Promise<void> {
+  const isDemo = given === undefined && givenFlags.upstream === undefined
+  const flags = isDemo ? { ...givenFlags, upstream: await startDemoBackend() } : givenFlags
+  const name = isDemo && flags.limit === undefined ? EXAMPLE_POLICY : given
   const followed = name === undefined ? undefined : new FollowedFile(name, flags)
-  const limit = flags.limit ?? [DEFAULT_LIMIT]
-  const file = followed?.read() ?? new PolicyFile('headgate', '{}', { flags: { ...flags, limit } })
+  const tips: string[] = []
+  const file = followed?.read() ?? fileOfFlags(flags, tips)
+
   // Held back until signals are handled, because whoever reads these may send one at once.
   const lines: string[] = []
   let say = (line: string): void => void lines.push(line)
+  const logger = createLogger()
   const gateway = await Gateway.start(file, { logger, announce: (line) => say(line) })
   const stopFollowing = followed?.follow(gateway, logger)
   stopOnSignal(logger, () => {
     stopFollowing?.()
     return gateway.stop()
   })
-  if (name === undefined) lines.push(`Each client address may send ${limit.join(' and ')}.`)
-  announce(lines.join('\n'))
+  if (name === EXAMPLE_POLICY) tips.push(...demoTips(gateway.url as string))
+  announce([...lines, ...tips].join('\n'))
   say = announce
 }

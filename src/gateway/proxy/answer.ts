@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http'
-import type { Admission, Reply } from '../../http/exchange.js'
+import type { Admission, Recorder, Reply } from '../../http/exchange.js'
 import { jsonReply } from '../../http/refusal.js'
 import type { UpstreamHead } from './response-head.js'
 
@@ -16,6 +16,7 @@ export class Answer {
   /** The upstream's part has ended, failed or been given up. */
   isOver = false
   private head: UpstreamHead | undefined = undefined
+  private recorder: Recorder | undefined = undefined
 
   constructor(
     readonly response: ServerResponse,
@@ -25,16 +26,22 @@ export class Answer {
 
   /** The header lines for the client. */
   begin(head: UpstreamHead): string[] {
+    const { recorder } = this.admission
     this.head = head
+    if (recorder?.start(head.status, head.byName())) this.recorder = recorder
     return head.linesWith(this.admission.headers)
   }
 
   /** Returns false if the client must catch up before more is written. */
   write(chunk: Uint8Array): boolean {
+    this.recorder?.write(chunk)
     return this.response.write(chunk)
   }
 
   end(last?: Buffer): void {
+    if (last !== undefined) this.recorder?.write(last)
+    // A body whose client left may have been cut short.
+    if (!this.isOver) this.recorder?.end()
     this.finish()
     this.response.end(last)
   }

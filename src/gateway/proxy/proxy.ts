@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { headerName } from '../../http/address/client.js'
 import type { Admission } from '../../http/exchange.js'
 import { jsonReply } from '../../http/refusal.js'
 import type { Logger } from '../../support/logger.js'
@@ -83,7 +84,9 @@ function routeOf(policy: GatewayPolicy, file: PolicyFile, previous: Route | unde
   const upstream = isSame ? previous.upstream : new Upstream(settings)
   // A backend behind TLS is usually a named site, which would not know the gateway's name.
   const preservesHost = settings.preserveHost ?? upstream.url.protocol === 'http:'
-  const vouched = [file.values.addressHeader ?? []].flat().map((it) => `${it}`.trim().toLowerCase())
+  const { addressHeader } = file.values
+  const vouched = Object.values(file.identity.headers ?? {})
+  if (addressHeader !== undefined) vouched.push(headerName(addressHeader, []))
   const headers = new RequestHeaders(policy.proxies, vouched, preservesHost)
   return { policy, upstream, headers, connection }
 }

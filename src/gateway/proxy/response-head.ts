@@ -1,4 +1,4 @@
-import type { HeaderMap, ResponseHead } from '../../http/exchange.js'
+import type { HeaderMap, ResponseHead, SentHeaders } from '../../http/exchange.js'
 import { HOP_BY_HOP, namedIn } from './request-headers.js'
 
 const ENDS_HERE = new Set(HOP_BY_HOP)
@@ -35,6 +35,10 @@ export class UpstreamHead implements ResponseHead {
       joined = joined === undefined ? this.valueAt(i) : `${joined}, ${this.valueAt(i)}`
     }
     return joined
+  }
+
+  byName(): SentHeaders {
+    return Object.fromEntries(this.names.map((name) => [name, this.header(name)]))
   }
 
   /** The lines to send on: the upstream's end-to-end headers, and the policy's. */

@@ -1,0 +1,81 @@
+import { hash, timingSafeEqual } from 'node:crypto'
+import type { IncomingMessage } from 'node:http'
+import { NodeRequest } from '../../adapters/shared/node-request.js'
+import type { Reply } from '../../http/exchange.js'
+import { bearerToken } from '../../http/identity.js'
+import { jsonReply } from '../../http/refusal.js'
+import { pathOf } from '../../http/routes/path.js'
+import { ConfigError, isRecord } from '../../support/options.js'
+import { withoutNulls } from '../identity/record.js'
+import type { GatewayPolicy } from '../policy-file.js'
+import { type DecisionApi, VERBS, type Verb } from './api.js'
+import { forNginx, forwardAuth } from './forward-auth.js'
+
+const LARGEST_BODY = 64 * 1024
+
+function digestOf(token: string): Buffer {
+  return hash('sha256', token, 'buffer')
+}
+
+function problem(status: number, error: string): Reply {
+  return jsonReply(status, { error })
+}
+
+/** Routes a request on the decisions listener, for one version of the file. */
+export class Endpoints {
+  private readonly expected: Buffer | undefined
+
+  constructor(
+    private readonly policy: GatewayPolicy,
+    private readonly api: DecisionApi,
+    token: string | undefined,
+  ) {
+    this.expected = token === undefined ? undefined : digestOf(token.trim())
+  }
+
+  async replyTo(request: IncomingMessage): Promise<Reply> {
+    const { headers } = request
+    const path = pathOf(request.url as string)
+    const token = headers['x-headgate-token']?.toString()
+    if (path === '/v1/auth' || path === '/v1/auth/nginx') {
+      // Not 401: the proxy would show that to its client, whose credentials are not at fault.
+      if (!this.accepts(token)) return problem(500, 'the proxy sent no valid X-Headgate-Token')
+      const reply = await forwardAuth(request, this.policy)
+      return path === '/v1/auth' ? reply : forNginx(reply)
+    }
+    if (!this.accepts(token ?? bearerToken(headers.authorization))) {
+      return jsonReply(
+        401,
+        { error: 'a valid token is required' },
+        { 'WWW-Authenticate': 'Bearer' },
+      )
+    }
+    const verb = VERBS.find((it) => path === `/v1/${it}`)
+    if (verb === undefined) return problem(404, `expected /v1/ and auth, ${VERBS.join(', ')}`)
+    if (request.method !== 'POST') {
+      return jsonReply(405, { error: 'expected POST' }, { Allow: 'POST' })
+    }
+    // Any web page can make its visitor's browser post to loopback.
+    if (headers.origin !== undefined) return problem(403, 'browsers may not call this API')
+    return this.call(verb, request)
+  }
+
+  private accepts(token: string | undefined): boolean {
+    return this.expected === undefined || timingSafeEqual(this.expected, digestOf(token ?? ''))
+  }
+
+  private async call(verb: Verb, request: IncomingMessage): Promise<Reply> {
+    const body = await new NodeRequest(request, request, undefined, '/').body(LARGEST_BODY)
+    request.resume()
+    if (!('bytes' in body)) return problem(413, `the body is larger than ${LARGEST_BODY} bytes`)
+    try {
+      const input: unknown = JSON.parse(new TextDecoder().decode(body.bytes))
+      if (!isRecord(input)) return problem(400, 'expected a JSON object')
+      return await this.api.call(verb, withoutNulls(input))
+    } catch (error) {
+      if (error instanceof SyntaxError) return problem(400, 'the body is not valid JSON')
+      if (error instanceof ConfigError) return problem(400, error.message)
+      throw error
+    }
+  }
+}

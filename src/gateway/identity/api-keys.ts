@@ -1,0 +1,58 @@
+import { hash } from 'node:crypto'
+import type { Identity } from '../../http/identity.js'
+import { ConfigError, invalid, isRecord } from '../../support/options.js'
+import { fields, parseFields, scalar } from '../file/fields.js'
+import type { Source } from '../file/source.js'
+import { IDENTITY_FIELDS, withoutNulls } from './record.js'
+import { type Caller, credentialIn, type IdentitySource } from './source.js'
+
+/** Keys are random and long, so a slow hash would add nothing but a way to burn the CPU. */
+export function hashKey(key: string | Buffer): string {
+  return `sha256:${hash('sha256', key)}`
+}
+
+const hashField = scalar('a hash', (it) => {
+  const [, digits] = /^(?:sha-?256:)?([\da-f]{64})$/i.exec(String(it).trim()) ?? []
+  if (digits !== undefined) return `sha256:${digits.toLowerCase()}`
+  // Not quoted: the likely mistake is the key itself.
+  throw new ConfigError([], 'expected sha256: and 64 hex digits, as "headgate key" prints them')
+})
+
+const { apiKey: _, session: __, ...OWNER_FIELDS } = IDENTITY_FIELDS
+const entrySchema = fields({ hash: hashField, ...OWNER_FIELDS })
+
+/** Each hash of a key file, and whose it is. */
+export function readKeys(source: Source): Map<string, Identity> {
+  return source.locating(() => {
+    const entries = source.value
+    // An empty file is more often a save gone wrong than a wish to revoke every key.
+    if (!Array.isArray(entries)) {
+      throw invalid([], 'a list of keys, or [] for none', isRecord(entries) ? entries : undefined)
+    }
+    const keys = new Map<string, Identity>()
+    entries.forEach((entry, index) => {
+      const given = isRecord(entry) ? withoutNulls(entry) : entry
+      const { hash: apiKey, ...owner } = parseFields(entrySchema, given, [index])
+      if (keys.has(apiKey)) throw new ConfigError([index, 'hash'], 'this key is listed twice')
+      keys.set(apiKey, { ...owner, apiKey, user: owner.user ?? apiKey })
+    })
+    return keys
+  })
+}
+
+export class ApiKeys implements IdentitySource {
+  constructor(
+    private readonly keys: ReadonlyMap<string, Identity>,
+    private readonly headers: readonly string[],
+  ) {}
+
+  identify(caller: Caller): Identity | undefined {
+    for (const name of this.headers) {
+      const key = credentialIn(caller, name)
+      // Node reads a header's bytes as Latin-1, so this gives back the bytes that were sent.
+      const identity = key && this.keys.get(hashKey(Buffer.from(key, 'latin1')))
+      if (identity) return identity
+    }
+    return undefined
+  }
+}

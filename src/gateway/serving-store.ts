@@ -1,0 +1,59 @@
+// The store of a running gateway. Only this one has the state file: other commands leave it alone.
+import { createHash } from 'node:crypto'
+import fs from 'node:fs'
+import os from 'node:os'
+import path from 'node:path'
+import { type MemoryStoreOptions, memoryStore } from '../stores/memory/memory-store.js'
+import { warnIfReplicated } from '../stores/memory/replicas.js'
+import type { Store } from '../stores/store.js'
+import { ConfigError, within } from '../support/options.js'
+import { decisionsSection } from './decisions/section.js'
+import type { GatewayOptions } from './gateway.js'
+import type { PolicyFile } from './policy-file.js'
+
+function stateFolder(): string {
+  const { STATE_DIRECTORY, XDG_STATE_HOME } = process.env
+  // From systemd, which may list several.
+  if (STATE_DIRECTORY) return STATE_DIRECTORY.split(':')[0] as string
+  return path.join(XDG_STATE_HOME || path.join(os.homedir(), '.local', 'state'), 'headgate')
+}
+
+/** A gateway is known by its policy and its address. One on any free port has no lasting name. */
+function defaultStateFile(file: PolicyFile): string | undefined {
+  const { upstream, listen } = file.settings
+  const { host, port } = (upstream ? listen : file.settingsOf(decisionsSection)?.listen) ?? listen
+  if (port === 0) return undefined
+  const isOnDisk = fs.statSync(file.name, { throwIfNoEntry: false })?.isFile()
+  const policy = isOnDisk ? path.resolve(file.name) : upstream?.href
+  const hash = createHash('sha256').update(`${policy}\n${host}\n${port}`).digest('hex')
+  return path.join(stateFolder(), `${hash.slice(0, 16)}.state`)
+}
+
+export async function openServingStore(file: PolicyFile, options: GatewayOptions): Promise<Store> {
+  const { logger, announce, isExample } = options
+  if (file.store.type !== 'memory') return file.openStore(logger)
+  if (file.values.store === undefined) warnIfReplicated(logger, 'store: memory')
+
+  const { stateFile: written, saveEvery, ...rest } = file.store.options
+  function keptIn(stateFile: string | undefined): Store {
+    const saving = stateFile === undefined ? {} : { stateFile, saveEvery }
+    const store = memoryStore({ ...rest, ...saving, logger } as MemoryStoreOptions)
+    announce(stateFile ? `Counts are saved in ${stateFile}` : 'Counts start afresh at each restart')
+    return store
+  }
+  function keptByDefault(): Store {
+    try {
+      return keptIn(isExample ? undefined : defaultStateFile(file))
+    } catch (error) {
+      if (error instanceof ConfigError && error.path[0] !== 'stateFile') throw error
+      const problem = error instanceof ConfigError ? error.problem : (error as Error).message
+      logger.warn(`${problem}. To keep counts across restarts, set store.stateFile`)
+      return keptIn(undefined)
+    }
+  }
+  function open(): Store {
+    if (written === undefined) return keptByDefault()
+    return keptIn(typeof written === 'string' ? file.resolve(written) : undefined)
+  }
+  return file.locating(() => within(['store'], open))
+}
