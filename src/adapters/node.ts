@@ -4,6 +4,8 @@ import { NodeRequest, originalTarget } from './shared/node-request.js'
 import { NodeResponse } from './shared/node-response.js'
 import { type Protection, type ProtectOptions, protection } from './shared/protection.js'
 
+export { asError } from './shared/node-guard.js'
+
 declare module 'node:http' {
   interface IncomingMessage extends Decided {}
 }

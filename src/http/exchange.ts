@@ -42,6 +42,8 @@ export interface ResponseHead {
 
 /** Something that the policy holds while the handler works. Neither call throws. */
 export interface Work {
+  /** Whether it holds concurrency slots, which must last until a streamed body has ended. */
+  readonly holdsSlots?: boolean
   /** The work is over. `response` is undefined if the client left before there was one. */
   end(response: ResponseHead | undefined): void
   /** The client left and the handler may still be running: slots now last only their lease. */

@@ -12,12 +12,14 @@ interface Held {
 
 /** The holds of one request, from its decision until its handler has finished. */
 export class HeldWork<Request> implements Work {
+  readonly holdsSlots: boolean
   private readonly held: Held[]
   private readonly listeners: StepResult[] = []
   private isOver = false
   private isAbandoned = false
 
   constructor(ruling: Ruling, rules: readonly Rule<Request>[]) {
+    this.holdsSlots = rules.some((rule) => rule.quota.limiter.hasLeases)
     this.held = ruling.verdicts.map((verdict) => ({
       reservation: Reservation.of(verdict, ruling.decision.allowed),
       countOnly: rules.find((rule) => rule.made(verdict.claim))?.countOnly,

@@ -30,31 +30,39 @@ export class NodeRequest<Native> implements RequestView<Native> {
   }
 
   async body(maxBytes: number): Promise<Body> {
-    if (this.carrier.readableEnded) return { parsed: (this.native as { body?: unknown }).body }
+    if (this.carrier.readableEnded) return { parsed: this.parsedBody() }
     return peekBody(this.carrier, maxBytes)
   }
+
+  /** Where the application's body parser leaves its result. */
+  protected parsedBody(): unknown {
+    return (this.native as { body?: unknown }).body
+  }
+}
+
+/** The target as the client sent it: frameworks cut mount paths off `url`, or rewrite it. */
+export function originalTarget(request: IncomingMessage): string {
+  return (request as { originalUrl?: string }).originalUrl ?? (request.url as string)
 }
 
 /** Reads a body and puts it back before the stream can end, so the handler still finds it. */
 function peekBody(request: IncomingMessage, maxBytes: number): Promise<Body> {
   return new Promise((resolve) => {
-    const chunks: Buffer[] = []
-    let size = 0
-
-    function onProgress(): void {
-      while (request.readableLength > 0) {
-        const chunk: Buffer = request.read()
-        chunks.push(chunk)
-        size += chunk.length
-      }
-      if (size <= maxBytes && !request.complete && !request.destroyed) return
-      request.off('readable', onProgress).off('close', onProgress)
-      const bytes = Buffer.concat(chunks)
-      if (size > 0 && !request.destroyed) request.unshift(bytes)
-      resolve(size > maxBytes ? { isTooLarge: true } : { bytes })
+    function finish(bytes: Uint8Array = new Uint8Array()): void {
+      request.off('readable', onReadable).off('end', finish).off('close', finish)
+      if (bytes.length > 0) request.unshift(bytes)
+      resolve(bytes.length > maxBytes ? { isTooLarge: true } : { bytes })
     }
 
-    if (request.complete || request.destroyed) onProgress()
-    else request.on('readable', onProgress).on('close', onProgress)
+    function onReadable(): void {
+      // Reading an empty body would end the stream before the handler listens. Otherwise `read`
+      // gives null until that many bytes have come, or the body has ended.
+      const bytes = request.readableLength === 0 ? undefined : request.read(maxBytes + 1)
+      if (bytes !== null) finish(bytes)
+    }
+
+    const isEmpty = request.complete && request.readableLength === 0
+    if (isEmpty || request.destroyed || request.headers['content-length'] === '0') finish()
+    else request.on('readable', onReadable).on('end', finish).on('close', finish)
   })
 }

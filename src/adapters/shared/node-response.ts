@@ -1,8 +1,9 @@
 import type { ServerResponse } from 'node:http'
+import type { Readable } from 'node:stream'
 import type { Admission, HeaderMap, Reply, ResponseHead, Work } from '../../http/exchange.js'
 import { recordResponse } from './node-recording.js'
 
-function setHeaders(response: ServerResponse, headers: HeaderMap): void {
+export function setHeaders(response: ServerResponse, headers: HeaderMap): void {
   for (const name in headers) response.setHeader(name, headers[name] as string)
 }
 
@@ -12,38 +13,65 @@ export function sendReply(response: ServerResponse, { status, headers, body }: R
   response.end(body)
 }
 
-export function headOf(response: ServerResponse): ResponseHead {
-  return { status: response.statusCode, header: (name) => response.getHeader(name)?.toString() }
+/** A `node:http` response. A framework that wraps one overrides how it is written to. */
+export class NodeResponse implements ResponseHead {
+  constructor(readonly raw: ServerResponse) {}
+
+  get status(): number {
+    return this.raw.statusCode
+  }
+
+  header(name: string): string | undefined {
+    return this.raw.getHeader(name)?.toString()
+  }
+
+  /** Carries out an admission. Returns whether the handler should run. */
+  obey({ reply, headers, work, recorder }: Admission): boolean {
+    const { raw } = this
+    // While a shared store was answering, the client may have left or a timeout may have replied.
+    if (raw.writableEnded || hasClosed(raw)) {
+      work?.end(undefined)
+      return false
+    }
+    if (reply !== undefined) {
+      if (raw.headersSent) raw.destroy()
+      else this.send(reply)
+      return false
+    }
+    if (headers !== undefined && !raw.headersSent) this.setHeaders(headers)
+    if (work !== undefined) this.follow(work)
+    if (recorder !== undefined) recordResponse(raw, recorder)
+    return true
+  }
+
+  protected setHeaders(headers: HeaderMap): void {
+    setHeaders(this.raw, headers)
+  }
+
+  protected send(reply: Reply): void {
+    sendReply(this.raw, reply)
+  }
+
+  /**
+   * Ends `work` when the handler ends the response. No event says so once the client has left, and
+   * freeing a slot when the socket closes would let a client start any number of queries.
+   */
+  private follow(work: Work): void {
+    const { raw } = this
+    const { end } = raw
+    raw.end = ((...args: unknown[]): ServerResponse => {
+      work.end(this)
+      return Reflect.apply(end, raw, args)
+    }) as ServerResponse['end']
+    raw.once('close', () => work.abandon())
+    // A download that is cut short never ends the response: its source closes instead.
+    raw.on('pipe', (source: Readable) => {
+      source.once('close', () => raw.headersSent && hasClosed(raw) && work.end(this))
+    })
+  }
 }
 
-/**
- * Ends `work` when the handler ends the response. No event says so once the client has left, and
- * freeing a slot when the socket closes would let a client start any number of queries.
- */
-export function followResponse(response: ServerResponse, work: Work): void {
-  const { end } = response
-  response.end = function (this: ServerResponse, ...args: unknown[]): ServerResponse {
-    work.end(headOf(response))
-    return Reflect.apply(end, this, args)
-  } as ServerResponse['end']
-  response.once('close', () => work.abandon())
-}
-
-/** Carries out an admission. Returns whether the handler should run. */
-export function obey(response: ServerResponse, admission: Admission): boolean {
-  const { reply, headers, work, recorder } = admission
-  // While a shared store was answering, the client may have left or a timeout may have replied.
-  if (response.writableEnded || response.destroyed) {
-    work?.end(undefined)
-    return false
-  }
-  if (reply !== undefined) {
-    if (response.headersSent) response.destroy()
-    else sendReply(response, reply)
-    return false
-  }
-  if (headers !== undefined && !response.headersSent) setHeaders(response, headers)
-  if (work !== undefined) followResponse(response, work)
-  if (recorder !== undefined) recordResponse(response, recorder)
-  return true
+/** An HTTP/2 response has no `destroyed` of its own. */
+export function hasClosed(response: ServerResponse): boolean {
+  return response.destroyed ?? (response as { stream?: Readable }).stream?.destroyed
 }

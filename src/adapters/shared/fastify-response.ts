@@ -1,0 +1,39 @@
+import type { ServerResponse } from 'node:http'
+import type { HeaderMap, Reply } from '../../http/exchange.js'
+import { NodeResponse } from './node-response.js'
+
+/** What we use of Fastify's reply. NestJS needs it too, and its users may lack Fastify's types. */
+export interface FastifyLikeReply {
+  readonly raw: ServerResponse
+  getHeader(name: string): ReturnType<ServerResponse['getHeader']>
+  headers(headers: HeaderMap): unknown
+  code(status: number): unknown
+  send(body: unknown): unknown
+  hijack(): unknown
+}
+
+export class FastifyResponse extends NodeResponse {
+  constructor(private readonly reply: FastifyLikeReply) {
+    super(reply.raw)
+  }
+
+  override header(name: string): string | undefined {
+    return this.reply.getHeader(name)?.toString()
+  }
+
+  protected override setHeaders(headers: HeaderMap): void {
+    this.reply.headers(headers)
+  }
+
+  protected override send(answer: Reply): void {
+    const { reply } = this
+    if (answer.isReplay) {
+      reply.hijack()
+      super.send(answer)
+      return
+    }
+    reply.code(answer.status)
+    reply.headers(answer.headers)
+    reply.send(answer.body)
+  }
+}
