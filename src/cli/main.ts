@@ -2,11 +2,19 @@
 import { createRequire } from 'node:module'
 import { Command } from 'commander'
 import { addCheck } from './check.js'
+import { addExplain } from './explain/command.js'
 import { addKey } from './key.js'
+import { addReplay } from './replay/command.js'
 import { addServe } from './serve.js'
 
 /** Each adds its commands to the program. */
-const COMMANDS: readonly ((program: Command) => void)[] = [addServe, addCheck, addKey]
+const COMMANDS: readonly ((program: Command) => void)[] = [
+  addServe,
+  addCheck,
+  addExplain,
+  addReplay,
+  addKey,
+]
 
 const { version, description } = createRequire(import.meta.url)('headgate/package.json')
 const program = new Command('headgate').description(description).version(version)
@@ -16,7 +24,9 @@ try {
   await program.parseAsync()
 } catch (error) {
   // These are mistakes in what was given, which a stack trace would only hide.
-  const isMistake = ['FileError', 'ConfigError', 'StoreError'].includes((error as Error).name)
+  const isMistake = ['FileError', 'ConfigError', 'StoreError', 'LogError'].includes(
+    (error as Error).name,
+  )
   console.error(isMistake ? `headgate: ${(error as Error).message}` : error)
   process.exit(1)
 }

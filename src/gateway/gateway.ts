@@ -9,10 +9,13 @@ import type { GatewayPolicy, PolicyFile } from './policy-file.js'
 import { ReverseProxy } from './proxy/proxy.js'
 import type { RunningSection, Section } from './section.js'
 import { SECTIONS } from './sections.js'
+import { openServingStore } from './serving-store.js'
 
 export interface GatewayOptions {
   logger: Logger
   announce(line: string): void
+  /** The example leaves no state file behind. */
+  isDemo?: boolean
 }
 
 /** The running parts of a policy file: one store, the sections, and the proxy. */
@@ -29,7 +32,7 @@ export class Gateway {
       const problem = 'nothing to serve: give an upstream to protect, or turn on decisions'
       throw file.located(new ConfigError([], problem))
     }
-    const gateway = new Gateway(file, await file.openStore(options.logger), options)
+    const gateway = new Gateway(file, await openServingStore(file, options), options)
     try {
       await gateway.open()
       return gateway

@@ -98,7 +98,10 @@ export class PolicyFile {
   }
 
   /** Checks the rules, and makes the policy. Policies on one store share their counts. */
-  compile<Request = Caller>(options: CompileOptions<Request>): Policy<Request> {
+  compile<Request = Caller>(
+    options: CompileOptions<Request>,
+    kinds = GATEWAY_KINDS,
+  ): Policy<Request> {
     const { store, logger, sources = new IdentitySources(logger) } = options
     return this.locating(() => {
       const asked = sources.for(this.identity)
@@ -106,12 +109,12 @@ export class PolicyFile {
         firstIdentity(asked, caller as Caller, policy.proxies)
       const identify = options.identify ?? (asked.length > 0 ? fromFile : undefined)
       const given = { ...this.pick(POLICY_FIELDS), store, logger, identify }
-      const policy: Policy<Request> = new Policy(given as PolicyOptions<Request>, GATEWAY_KINDS)
+      const policy: Policy<Request> = new Policy(given as PolicyOptions<Request>, kinds)
       return policy
     })
   }
 
-  /** Opens the store that the file names. The caller closes it. */
+  /** Opens the store that the file names, without any state file. The caller closes it. */
   openStore(logger: Logger): Promise<Store> {
     return openStore(this.store, logger).catch((error) => Promise.reject(this.located(error)))
   }

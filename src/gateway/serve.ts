@@ -81,7 +81,7 @@ export async function serve(given: string | undefined, givenFlags: Flags): Promi
   const lines: string[] = []
   let say = (line: string): void => void lines.push(line)
   const logger = createLogger()
-  const gateway = await Gateway.start(file, { logger, announce: (line) => say(line) })
+  const gateway = await Gateway.start(file, { logger, isDemo, announce: (line) => say(line) })
   const stopFollowing = followed?.follow(gateway, logger)
   stopOnSignal(logger, () => {
     stopFollowing?.()

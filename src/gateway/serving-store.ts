@@ -10,6 +10,7 @@ import { ConfigError, within } from '../support/options.js'
 import { decisionsSection } from './decisions/section.js'
 import type { GatewayOptions } from './gateway.js'
 import type { PolicyFile } from './policy-file.js'
+import { withoutStateFile } from './stores.js'
 
 function stateFolder(): string {
   const { STATE_DIRECTORY, XDG_STATE_HOME } = process.env
@@ -30,20 +31,24 @@ function defaultStateFile(file: PolicyFile): string | undefined {
 }
 
 export async function openServingStore(file: PolicyFile, options: GatewayOptions): Promise<Store> {
-  const { logger, announce, isExample } = options
+  const { logger, announce, isDemo } = options
   if (file.store.type !== 'memory') return file.openStore(logger)
   if (file.values.store === undefined) warnIfReplicated(logger, 'store: memory')
 
-  const { stateFile: written, saveEvery, ...rest } = file.store.options
+  const { stateFile: written, saveEvery } = file.store.options
   function keptIn(stateFile: string | undefined): Store {
     const saving = stateFile === undefined ? {} : { stateFile, saveEvery }
-    const store = memoryStore({ ...rest, ...saving, logger } as MemoryStoreOptions)
+    const store = memoryStore({
+      ...withoutStateFile(file.store.options),
+      ...saving,
+      logger,
+    } as MemoryStoreOptions)
     announce(stateFile ? `Counts are saved in ${stateFile}` : 'Counts start afresh at each restart')
     return store
   }
   function keptByDefault(): Store {
     try {
-      return keptIn(isExample ? undefined : defaultStateFile(file))
+      return keptIn(isDemo ? undefined : defaultStateFile(file))
     } catch (error) {
       if (error instanceof ConfigError && error.path[0] !== 'stateFile') throw error
       const problem = error instanceof ConfigError ? error.problem : (error as Error).message

@@ -1,8 +1,9 @@
 // The `store` field. Each store checks its own options, and is loaded only if the file names it.
 import { memoryStore } from '../stores/memory/memory-store.js'
 import type { Store } from '../stores/store.js'
+import { duration } from '../support/duration.js'
 import type { Logger } from '../support/logger.js'
-import { ConfigError, checkOptions, isRecord, oneOf } from '../support/options.js'
+import { ConfigError, checkOptions, invalid, isRecord, oneOf } from '../support/options.js'
 
 type Options = Record<string, unknown>
 
@@ -14,10 +15,19 @@ interface StoreType {
 
 const SHARED = ['url', 'prefix', 'secret', 'timeout']
 
+/** Checks the state file's options and drops them, because only a running gateway may hold it. */
+export function withoutStateFile({ stateFile = false, saveEvery, ...rest }: Options): Options {
+  if (stateFile !== false && typeof stateFile !== 'string') {
+    throw invalid(['stateFile'], 'a path, or false', stateFile)
+  }
+  if (saveEvery !== undefined) duration(saveEvery, ['saveEvery'])
+  return rest
+}
+
 const STORE_TYPES = {
   memory: {
-    options: ['maxKeys'],
-    open: async (options: Options): Promise<Store> => memoryStore(options),
+    options: ['maxKeys', 'stateFile', 'saveEvery'],
+    open: async (options: Options): Promise<Store> => memoryStore(withoutStateFile(options)),
   },
   redis: {
     options: [...SHARED, 'tls'],

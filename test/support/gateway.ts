@@ -26,7 +26,9 @@ export function folderWith(files: Record<string, string | Buffer> = {}) {
 
 /** Starts a program, which is killed when the current test ends. */
 export function launch(program: string, args: string[], { env, cwd, input }: RunOptions = {}) {
-  const child: ChildProcess = spawn(program, args, { cwd, env: { ...process.env, ...env } })
+  const ownState = { STATE_DIRECTORY: folderWith() }
+  const variables = { ...process.env, ...ownState, ...env }
+  const child: ChildProcess = spawn(program, args, { cwd, env: variables })
   const printed = { stdout: '', stderr: '', both: '' }
   for (const name of ['stdout', 'stderr'] as const) {
     child[name]?.setEncoding('utf8').on('data', (text) => {

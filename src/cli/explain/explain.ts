@@ -1,0 +1,91 @@
+import { IdentitySources } from '../../gateway/identity/identify.js'
+import type { Caller, PolicyFile } from '../../gateway/policy-file.js'
+import type { Client } from '../../http/address/client.js'
+import { isPreflight } from '../../http/cors.js'
+import type { RequestView } from '../../http/exchange.js'
+import type { Policy } from '../../http/policy.js'
+import type { Rule } from '../../http/rule.js'
+import { memoryStore } from '../../stores/memory/memory-store.js'
+import { consoleLogger } from '../../support/logger.js'
+import { idleKinds } from '../idle-kinds.js'
+import { indented, table } from '../terminal.js'
+import { findIdentity, shownParts, whyThisClient } from './caller.js'
+import { explainRule, type RuleExplanation } from './rules.js'
+
+type Outcome = 'denied' | 'exempt' | 'ambiguous' | 'unmatched' | 'counted'
+
+/** What `--json` prints. */
+export interface Explanation {
+  outcome: Outcome
+  why: string
+  client: { address: string; why: string }
+  identity: { parts: Record<string, string>; why: string }
+  rules: RuleExplanation[]
+}
+
+/** In the order in which a policy decides. */
+function outcomeOf(
+  policy: Policy<Caller>,
+  { address }: Client,
+  rules: Rule<Caller>[] | undefined,
+): [Outcome, string] {
+  if (address && policy.deny.covers(address)) return ['denied', '403: the address is in deny']
+  if (address && policy.exempt.has(address)) return ['exempt', 'the address is in exempt']
+  if (rules === undefined) return ['ambiguous', '400: the path has too many readings']
+  const [first] = rules
+  if (first === undefined) return ['unmatched', 'no rule matches, so nothing limits it']
+  if (first.isExempt) return ['exempt', `the rule "${first.name}" exempts it`]
+  return ['counted', 'it passes if every rule below that is not a shadow has room']
+}
+
+/** Counts nothing and leaves the file's store alone. Identity is found as the gateway finds it. */
+export async function explain(
+  file: PolicyFile,
+  request: RequestView<Caller>,
+): Promise<Explanation> {
+  const kindOfRule = new Map<string, string>()
+  const kinds = idleKinds((rule, kind) => kindOfRule.set(rule, kind))
+  const policy = file.compile({ store: memoryStore(), logger: consoleLogger }, kinds)
+  const client = policy.proxies.clientOf(request)
+  const matched = policy.rules.match(request)
+  const [outcome, why] = outcomeOf(policy, client, matched)
+
+  const preflight = isPreflight(request)
+  const sources = new IdentitySources(consoleLogger).for(file.identity)
+  const found = preflight
+    ? { identity: undefined, why: 'a CORS preflight carries no credentials' }
+    : await findIdentity(sources, request.native, policy.proxies)
+  const visit = { request, client, identity: found.identity, isPreflight: preflight }
+  const rules = outcome === 'counted' ? (matched ?? []) : []
+  return {
+    outcome,
+    why,
+    client: { address: client.key, why: whyThisClient(request, client, policy.proxies) },
+    identity: { parts: shownParts(found.identity), why: found.why },
+    rules: rules.map((rule) => explainRule(rule, visit, kindOfRule.get(rule.name))),
+  }
+}
+
+function ruleLines(rule: RuleExplanation): string[] {
+  const isUnlimited = rule.limits.length + rule.ceiling.length === 0
+  const rows = [
+    ['Counted by', rule.countedBy],
+    ...(rule.plan === undefined ? [] : [['Plan', rule.plan]]),
+    ['Cost', String(rule.cost)],
+    ...(isUnlimited ? ['none'] : rule.limits).map((limit) => ['Limit', limit]),
+    ...rule.ceiling.map((limit) => ['Address ceiling', limit]),
+    ...rule.notes.map((note) => ['Note', note]),
+  ]
+  const title = `Rule ${rule.name}${rule.shadow ? ' (shadow: it refuses nothing)' : ''}`
+  return ['', title, ...indented(table(rows))]
+}
+
+export function explanationLines({ outcome, why, client, identity, rules }: Explanation): string[] {
+  const parts = Object.entries(identity.parts).map((part) => part.join(' '))
+  const summary = table([
+    ['Client', `${client.address}: ${client.why}`],
+    ['Identity', `${parts.join(', ') || 'none'}: ${identity.why}`],
+    ['Outcome', `${outcome}: ${why}`],
+  ])
+  return [...summary, ...rules.flatMap(ruleLines)]
+}

@@ -1,0 +1,81 @@
+import type { PolicyEvents } from '../../http/events.js'
+import type { Admission, RequestView } from '../../http/exchange.js'
+import type { Policy } from '../../http/policy.js'
+import type { Claim, Claimant } from '../../limiter/claim.js'
+import type { Entry, Skip } from './entry.js'
+import type { SkippedLine } from './log.js'
+import { Refused, RuleTally } from './rule-tally.js'
+import { Timeline } from './timeline.js'
+
+const MOST_EXAMPLES = 10
+const LONGEST_EXAMPLE = 120
+
+/** Everything that a replay counts. */
+export class Tally {
+  requests = 0
+  /** Entries too far out of order to be judged with the rest. */
+  late = 0
+  denied = 0
+  ambiguous = 0
+  hasOverflowed = false
+  readonly refused = new Refused()
+  readonly rules = new Map<string, RuleTally>()
+  readonly timeline = new Timeline()
+  readonly skipped = new Map<Skip, number>()
+  readonly examples: SkippedLine[] = []
+  private readonly owners = new WeakMap<Claimant, RuleTally>()
+
+  watch(policy: Policy<Entry>): void {
+    for (const [name, rule] of policy.rules.byName) {
+      if (!rule.isExempt && !this.rules.has(name)) this.rules.set(name, new RuleTally(rule))
+    }
+    policy.events.on('ruling', (event) => this.ruled(event, policy))
+    policy.events.on('denied', () => (this.denied += 1))
+    policy.store.events.on('overflow', () => (this.hasOverflowed = true))
+  }
+
+  answered(
+    request: RequestView<Entry>,
+    { reply, decision }: Admission,
+    policy: Policy<Entry>,
+  ): void {
+    this.requests += 1
+    this.timeline.add(request.native.time, reply !== undefined)
+    if (reply === undefined) return
+    this.refused.add(policy.proxies.clientOf(request).key)
+    if (decision === undefined && reply.status === 400) this.ambiguous += 1
+  }
+
+  skip(line: SkippedLine): void {
+    const before = this.skipped.get(line.reason) ?? 0
+    this.skipped.set(line.reason, before + 1)
+    if (before > 0 && this.examples.length >= MOST_EXAMPLES) return
+    // A query may hold a credential, and reports get passed around.
+    const text = line.text.slice(0, LONGEST_EXAMPLE).replace(/\?[^ "]+/g, '?…')
+    this.examples.push({ ...line, text })
+  }
+
+  private ruled({ visit, ruling }: PolicyEvents<Entry>['ruling'], policy: Policy<Entry>): void {
+    // A rule's claims are next to each other: its own, then its ceiling's.
+    let current: RuleTally | undefined
+    let isRefused = false
+    for (const { claim, decision } of ruling.verdicts) {
+      const owner = this.ownerOf(claim, policy)
+      if (owner !== current) {
+        current?.add(visit, isRefused)
+        current = owner
+        isRefused = false
+      }
+      isRefused ||= !decision.allowed || decision.wouldRefuse
+    }
+    current?.add(visit, isRefused)
+  }
+
+  private ownerOf(claim: Claim, policy: Policy<Entry>): RuleTally | undefined {
+    if (!this.owners.has(claim.by)) {
+      const rule = [...policy.rules.byName.values()].find((it) => it.made(claim))
+      this.owners.set(claim.by, this.rules.get(rule?.name ?? '') as RuleTally)
+    }
+    return this.owners.get(claim.by)
+  }
+}

@@ -1,0 +1,62 @@
+import { MINUTE } from '../../support/duration.js'
+
+const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec']
+const CLOCK = /(\d\d):(\d\d):(\d\d)(?:[.,](\d+))? ?(?:z|utc|gmt|([+-])(\d\d):?([0-5]\d)?)?/.source
+const COMMON = new RegExp(`^(\\d\\d?)/([a-z]{3})/(\\d{4})[: ]${CLOCK}$`, 'i')
+const ISO = new RegExp(`^(\\d{4})[-/](\\d\\d)[-/](\\d\\d)[t ]${CLOCK}$`, 'i')
+const NUMERIC = /^\d+(?:\.\d+)?$/
+
+// Outside these years, a time is a damaged one.
+const EARLIEST = Date.UTC(1990, 0)
+const LATEST = Date.UTC(2100, 0)
+
+function plausible(ms: number): number | undefined {
+  return ms >= EARLIEST && ms < LATEST ? Math.floor(ms) : undefined
+}
+
+/** Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a plausible year. */
+function fromEpoch(count: number): number | undefined {
+  return (
+    plausible(count * 1000) ?? plausible(count) ?? plausible(count / 1e3) ?? plausible(count / 1e6)
+  )
+}
+
+function fromParts(year: number, month: number, day: number, clock: string[]): number | undefined {
+  const [hour, minute, second, fraction = '', sign = '+', zoneHours = 0, zoneMinutes = 0] = clock
+  const ms = Number(fraction.slice(0, 3).padEnd(3, '0'))
+  const local = Date.UTC(year, month, day, Number(hour), Number(minute), Number(second), ms)
+  // `Date.UTC` would read 31 February as 3 March.
+  const isOnCalendar = month >= 0 && month < 12 && new Date(local).getUTCDate() === day
+  if (!isOnCalendar || year < 100 || Number(minute) > 59 || Number(second) > 60) return undefined
+  const offset = (Number(zoneHours) * 60 + Number(zoneMinutes)) * MINUTE
+  return plausible(sign === '+' ? local - offset : local + offset)
+}
+
+function fromText(text: string): number | undefined {
+  const iso = ISO.exec(text)
+  if (iso) return fromParts(Number(iso[1]), Number(iso[2]) - 1, Number(iso[3]), iso.slice(4))
+  const common = COMMON.exec(text)
+  if (common === null) return NUMERIC.test(text) ? fromEpoch(Number(text)) : undefined
+  const month = MONTHS.indexOf((common[2] as string).toLowerCase())
+  return fromParts(Number(common[3]), month, Number(common[1]), common.slice(4))
+}
+
+/** Reads ISO 8601, `02/Jan/2027:15:04:05 +0100` or an epoch time. With no zone, it is UTC. */
+export function parseTime(value: unknown): number | undefined {
+  if (typeof value === 'number') return fromEpoch(value)
+  return typeof value === 'string' ? fromText(value) : undefined
+}
+
+const MOST_REMEMBERED = 1024
+const remembered = new Map<string, number>()
+
+/** Like `parseTime`, for logs in whole seconds, where many lines share a time. */
+export function parseRepeatedTime(text: string): number | undefined {
+  let time = remembered.get(text)
+  if (time === undefined) {
+    time = fromText(text)
+    if (remembered.size >= MOST_REMEMBERED) remembered.clear()
+    if (time !== undefined) remembered.set(text, time)
+  }
+  return time
+}
