@@ -12,6 +12,7 @@ export function keepsEntries(kind: Kind): boolean {
 export function algorithmOf(kind: Kind): Algorithm {
   if (kind === Kind.SlidingWindow) return slidingWindow
   if (kind === Kind.FixedWindow || kind === Kind.Calendar) return fixedWindow
+  if (kind === Kind.AnchoredWindow) return fixedWindow
   return keepsEntries(kind) ? slidingLog : bucket
 }
 

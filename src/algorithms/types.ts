@@ -12,6 +12,8 @@ export enum Kind {
   Lease = 6,
   /** A fixed window whose boundaries are given, because Lua has no time zones. */
   Calendar = 7,
+  /** A fixed window that opens at a key's first charge. */
+  AnchoredWindow = 8,
 }
 
 /** The numbers of one limit. All are whole; times are milliseconds. */

@@ -11,7 +11,7 @@ export interface LimitOptions {
 
 export interface WindowLimit extends LimitOptions {
   /** Default: a sliding log if no plan's number is above 20, else a sliding-window counter. */
-  algorithm?: 'sliding-window' | 'sliding-log' | 'fixed-window'
+  algorithm?: 'sliding-window' | 'sliding-log' | 'fixed-window' | 'anchored-window'
   limit: number
   window: Duration
 }
