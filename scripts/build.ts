@@ -69,7 +69,7 @@ function emitDeclarations(): void {
   const flags = ['--noEmit', 'false', '--declaration', '--emitDeclarationOnly', '--noCheck']
   const places = ['--rootDir', 'src', '--outDir', 'dist/esm']
   execFileSync(process.execPath, [tsc, ...flags, ...places], { stdio: 'inherit' })
-  for (const file of filesIn('dist/esm').filter((it) => it.endsWith('.d.ts'))) {
+  for (const file of filesIn('dist/esm').filter((it) => /\.d\.c?ts$/.test(it))) {
     write(file.replace('esm', 'cjs'), fs.readFileSync(file, 'utf8'))
   }
 }
@@ -80,6 +80,6 @@ await generateSources()
 const sources = filesIn('src').filter((file) => /(?<!\.d)\.ts$/.test(file))
 const library = sources.filter((file) => !COMMAND_FOLDERS.some((it) => file.startsWith(it)))
 await compileModules(sources)
-await compileCommonJs(library)
+await compileCommonJs([...library, ...filesIn('src').filter((file) => file.endsWith('.cts'))])
 write('dist/cjs/package.json', '{ "type": "commonjs" }\n')
 if (withTypes) emitDeclarations()

@@ -1,0 +1,76 @@
+import type { Reading } from '../algorithms/types.js'
+import { subjectOf } from '../limiter/key.js'
+import { type Limit, withNumbers } from '../limiter/limit.js'
+import { compilePlans } from '../limiter/plans.js'
+import type { Store as Engine } from '../stores/store.js'
+import { andThen, type MaybePromise } from '../support/maybe-promise.js'
+import { MAX_UNITS } from '../support/options.js'
+import type { ClientRateLimitInfo } from './types.js'
+
+export interface Hit extends ClientRateLimitInfo {
+  /** Names the window that was charged, if the store can. */
+  stamp?: number
+}
+
+/** What the middleware counts on. */
+export interface Counts {
+  hit(key: string, limit: number): MaybePromise<Hit>
+  /** Takes a hit back, unless its window has ended. */
+  undo(key: string, hit: Hit): MaybePromise<unknown>
+  get(key: string): MaybePromise<ClientRateLimitInfo | undefined>
+  reset(key: string): MaybePromise<unknown>
+}
+
+/** Programs give anything as a key, and a missing one is a count like any other. */
+function subjectFor(key: unknown): string {
+  return subjectOf(key === '' ? { empty: 1 } : String(key))
+}
+
+/** Counts on a Headgate store. A hit is an adjustment, because it is charged even past the limit. */
+export class WindowCounts implements Counts {
+  private rate: Limit
+
+  constructor(
+    private readonly holder: { readonly engine: Engine },
+    window: number,
+  ) {
+    const limits = { algorithm: 'anchored-window', limit: MAX_UNITS, window }
+    this.rate = compilePlans('express-rate-limit', { limits }).counters[0] as Limit
+  }
+
+  hit(key: string, limit: number = this.rate.limit): MaybePromise<Hit> {
+    // The store is told the limit so that, when it is full, it keeps the exhausted keys.
+    const units = Math.min(Math.max(1, Math.floor(limit)), MAX_UNITS)
+    if (units !== this.rate.limit) this.rate = withNumbers(this.rate, units, undefined)
+    return this.adjust(key, 1, 0, 0)
+  }
+
+  undo(key: string, { stamp = 0 }: Hit): MaybePromise<Hit> {
+    return this.adjust(key, 0, 1, stamp)
+  }
+
+  get(key: string): MaybePromise<Hit | undefined> {
+    return andThen(this.adjust(key, 0, 0, 0), (hit) => (hit.totalHits > 0 ? hit : undefined))
+  }
+
+  reset(key: string): MaybePromise<void> {
+    return this.holder.engine.reset([{ rate: this.rate, subject: subjectFor(key) }])
+  }
+
+  private adjust(key: string, charge: number, refund: number, stamp: number): MaybePromise<Hit> {
+    const { rate } = this
+    const { engine } = this.holder
+    const answer = engine.adjust([{ rate, subject: subjectFor(key), refund, stamp, charge }])
+    return andThen(answer, (readings) => {
+      const { available, resetMs, stamp: windowEnd } = readings[0] as Reading
+      // A shared store's clock is not ours.
+      const resetTime = new Date(engine.sync ? windowEnd : engine.clock.now() + resetMs)
+      return { totalHits: rate.limit - available, resetTime, stamp: windowEnd }
+    })
+  }
+}
+
+/** Leaves out what only `undo` needs. */
+export function withoutStamp({ totalHits, resetTime }: Hit): ClientRateLimitInfo {
+  return { totalHits, resetTime }
+}
