@@ -4,7 +4,7 @@ import { consoleLogger } from '../support/logger.js'
 async function check(name: string): Promise<void> {
   const { PolicyFile } = await import('../gateway/policy-file.js')
   const file = PolicyFile.read(name)
-  const store = await file.openStore(consoleLogger)
+  const store = await file.openStore(consoleLogger, 'checking')
   try {
     const { size } = file.compile({ store, logger: consoleLogger }).rules.byName
     console.log(`${name} is valid: ${size} ${size === 1 ? 'rule' : 'rules'}`)

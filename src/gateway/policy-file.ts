@@ -26,7 +26,7 @@ import { GATEWAY_KINDS } from './kinds.js'
 import type { Section } from './section.js'
 import { SECTIONS } from './sections.js'
 import { type Settings, settingsSchema } from './settings.js'
-import { openStore, readStore, type StoreSettings } from './stores.js'
+import { openStore, readStore, type StorePurpose, type StoreSettings } from './stores.js'
 
 export type { Caller }
 
@@ -115,8 +115,12 @@ export class PolicyFile {
   }
 
   /** Opens the store that the file names, without any state file. The caller closes it. */
-  openStore(logger: Logger): Promise<Store> {
-    return openStore(this.store, logger).catch((error) => Promise.reject(this.located(error)))
+  async openStore(logger: Logger, purpose: StorePurpose = 'serving'): Promise<Store> {
+    try {
+      return await openStore(this.store, logger, purpose)
+    } catch (error) {
+      throw this.located(error)
+    }
   }
 
   /** What a section's `read` returned. */

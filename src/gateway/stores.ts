@@ -11,6 +11,8 @@ interface StoreType {
   /** Those of the store's options that a file can give. */
   readonly options: readonly string[]
   open(options: Options, logger: Logger): Promise<Store>
+  /** For a store that `open` would put on the network at once: one that checks as it does. */
+  standIn?(options: Options): Promise<Store>
 }
 
 const SHARED = ['url', 'prefix', 'secret', 'timeout']
@@ -43,6 +45,19 @@ const STORE_TYPES = {
       return upstashStore({ url: '', token: '', ...options, logger })
     },
   },
+  gossip: {
+    options: ['listen', 'peers', 'secret', 'interval', 'maxKeys'],
+    async open(options: Options, logger: Logger): Promise<Store> {
+      const { gossipStore } = await import('../stores/gossip/index.js')
+      return gossipStore({ listen: '', secret: '', ...options, logger })
+    },
+    async standIn(options: Options): Promise<Store> {
+      const { readOptions } = await import('../stores/gossip/options.js')
+      const { LocalStore } = await import('../stores/gossip/local-store.js')
+      const { secret, maxKeys, clock } = readOptions({ listen: '', secret: '', ...options })
+      return new LocalStore(secret, maxKeys, clock)
+    },
+  },
 } satisfies Record<string, StoreType>
 
 export interface StoreSettings {
@@ -50,8 +65,8 @@ export interface StoreSettings {
   readonly options: Options
 }
 
-function impliedType({ url }: Options): StoreSettings['type'] {
-  if (url === undefined) return 'memory'
+function impliedType({ url, listen, peers }: Options): StoreSettings['type'] {
+  if (url === undefined) return (listen ?? peers) === undefined ? 'memory' : 'gossip'
   return /^\s*https?:/i.test(String(url)) ? 'upstash' : 'redis'
 }
 
@@ -73,9 +88,17 @@ export function readStore(value: unknown = 'memory'): StoreSettings {
   return { type, options }
 }
 
-export async function openStore({ type, options }: StoreSettings, logger: Logger): Promise<Store> {
+/** A store for `checking` is closed at once by its caller, and so reaches no server or peer. */
+export type StorePurpose = 'serving' | 'checking'
+
+export async function openStore(
+  { type, options }: StoreSettings,
+  logger: Logger,
+  purpose: StorePurpose,
+): Promise<Store> {
+  const { open, standIn = open }: StoreType = STORE_TYPES[type]
   try {
-    return await STORE_TYPES[type].open(options, logger)
+    return await (purpose === 'serving' ? open : standIn)(options, logger)
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error
     throw new ConfigError(['store', ...error.path], error.problem)

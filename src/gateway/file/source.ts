@@ -30,6 +30,8 @@ export class FileError extends Error {
 const LARGEST_FILE_MB = 16
 /** Enough for every rule to share anchors, and too few for aliases that multiply each other. */
 const MOST_ALIASES = 10_000
+/** Ids and secrets that a number would change, such as 007, stay text. */
+const LOSES_DIGITS = /^(?:0\d+|\d{16,})$/
 const READ_PROBLEMS: Record<string, string> = {
   ENOENT: 'no such file',
   EACCES: 'permission denied',
@@ -100,7 +102,9 @@ export class Source {
           const problem = 'no anchor has this name; put quotes around text that begins with *'
           throw this.errorAt(startOf(node), problem)
         }
-        if (!isScalar(node) || typeof node.value !== 'string') return
+        if (!isScalar(node)) return
+        if (LOSES_DIGITS.test(node.source ?? '')) node.value = node.source
+        if (typeof node.value !== 'string') return
         try {
           node.value = variables.fill(node.value, node.type !== 'PLAIN' || node.tag !== undefined)
         } catch (error) {

@@ -19,7 +19,7 @@ export function uploadOf(request: ProxiedRequest): PassThrough | null {
   request.inviteBody()
   const upload = new PassThrough()
   // An upstream may answer before it has read everything. The rest is then discarded.
-  upload.on('close', () => request.carrier.resume()).on('error', () => {})
+  upload.on('close', () => request.carrier.unpipe().resume()).on('error', () => {})
   return request.carrier.pipe(upload)
 }
 
