@@ -26,10 +26,10 @@ function pathsOf(spelling: string): string[] {
   return paths.filter((it) => !UNRESOLVED.test(it))
 }
 
-/** Whose error shape suits a call to an endpoint that is not metered. */
-export function likelyProvider(path: string): Provider {
-  if (/\/v1\/messages/i.test(path)) return 'anthropic'
-  return /\/v1beta\/|\/models\/[^/:]+:/i.test(path) ? 'gemini' : 'openai'
+/** Whose endpoint it is, when it is not one of the metered ones. */
+export function likelyProvider(path: string, header: (name: string) => unknown): Provider {
+  if (header('anthropic-version') || /\/v1\/messages/i.test(path)) return 'anthropic'
+  return /\/v1beta\/(?!openai\/)|\/models\/[^/:]+:/i.test(path) ? 'gemini' : 'openai'
 }
 
 export class Endpoints {

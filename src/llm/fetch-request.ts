@@ -1,3 +1,6 @@
+import type { MaybePromise } from '../support/maybe-promise.js'
+import { forJsonBody } from './send.js'
+
 export type Fetch = typeof fetch
 export type FetchInput = Parameters<Fetch>[0]
 
@@ -42,12 +45,10 @@ export class FetchRequest {
     this.signal = init.signal ?? this.request?.signal
   }
 
-  headers(): Headers {
-    return new Headers(this.init.headers ?? this.request?.headers)
-  }
+  readonly header = (name: string): string | null => this.headers().get(name)
 
   /** Leaves the body readable, because a shadow budget sends it as it came. */
-  text(maxBytes: number): string | undefined | Promise<string | undefined> {
+  readonly text = (maxBytes: number): MaybePromise<string | undefined> => {
     const { body, ...rest } = this.init
     if (typeof body === 'string') {
       return isWithin(body, maxBytes) ? body.replace(/^\ufeff/, '') : undefined
@@ -60,10 +61,11 @@ export class FetchRequest {
 
   send(through: Fetch, body: string | undefined): Promise<Response> {
     if (body === undefined) return through(this.input, this.init)
-    const headers = this.headers()
-    headers.delete('content-length')
-    headers.set('content-type', 'application/json')
-    return through(this.input, { ...this.init, headers, body })
+    return through(this.input, { ...this.init, headers: forJsonBody(this.headers()), body })
+  }
+
+  private headers(): Headers {
+    return new Headers(this.init.headers ?? this.request?.headers)
   }
 
   private get request(): Request | undefined {

@@ -5,19 +5,23 @@ import type { Claim, Claimant } from '../limiter/claim.js'
 import { decide } from '../limiter/decide.js'
 import type { Decision } from '../limiter/decision.js'
 import { Reservation } from '../limiter/reservation.js'
+import type { Gate } from '../stores/store.js'
 import { Emitter } from '../support/emitter.js'
 import { allOf, andThen, type MaybePromise } from '../support/maybe-promise.js'
 import { callback } from '../support/options.js'
 import { Call } from './call.js'
 import { type Endpoint, likelyProvider } from './endpoints.js'
 import { type MeterOptions, parseSettings, type Settings, type SettleEvent } from './options.js'
-import { overBudget, Refused, replyTo } from './refusal.js'
+import { overBudget, type Provider, Refused, replyTo } from './refusal.js'
 import { type Held, type Outcome, type Terms, Ticket } from './ticket.js'
 
 export interface MeteredRequest {
   /** In upper case. */
   readonly method: string
   readonly path: string
+  /** Further marks that hold for the caller. */
+  readonly gates?: readonly Gate[]
+  header(name: string): string | null | undefined
   /** Reads the body, or gives nothing if it is longer than `maxBytes`. */
   text(maxBytes: number): MaybePromise<string | undefined>
   /** The caller's claims for a call that wants `cost` and needs `min`. */
@@ -25,8 +29,8 @@ export interface MeteredRequest {
 }
 
 export type Entry =
-  | { readonly reply: Reply; readonly message: string }
-  | { readonly ticket: Ticket; readonly decision: Decision }
+  | { readonly reply: Reply; readonly refused: Refused }
+  | { readonly ticket: Ticket; readonly decision: Decision; readonly provider: Provider }
 
 export class Meter {
   private readonly settings: Settings
@@ -44,16 +48,16 @@ export class Meter {
   /** Reserves what a request can cost, or gives the reply that refuses it. */
   async admit(request: MeteredRequest): Promise<Entry> {
     const endpoint = this.settings.endpoints.find(request.method, request.path)
+    const provider = endpoint?.api?.provider ?? likelyProvider(request.path, request.header)
     try {
       const call = await this.read(request, endpoint)
-      return await this.reserve(request, call, call?.cost ?? endpoint?.cost ?? 0)
+      return { provider, ...(await this.reserve(request, call, call?.cost ?? endpoint?.cost ?? 0)) }
     } catch (error) {
       if (!(error instanceof Refused)) throw error
+      if (!this.limiter.shadow) return { reply: replyTo(error, provider), refused: error }
       // A shadow budget refuses nothing, so what it cannot price passes at no cost.
-      if (this.limiter.shadow) return this.reserve(request, undefined, 0)
-      const provider = endpoint?.api?.provider ?? likelyProvider(request.path)
-      const reply = replyTo(error, provider, this.limiter.store.clock.now())
-      return { reply, message: error.message }
+      const { ticket, decision } = await this.reserve(request, undefined, 0)
+      return { provider, ticket, decision: { ...decision, wouldRefuse: true } }
     }
   }
 
@@ -75,10 +79,10 @@ export class Meter {
     request: MeteredRequest,
     call: Call | undefined,
     cost: number,
-  ): Promise<Entry> {
+  ): Promise<{ ticket: Ticket; decision: Decision }> {
     const min = call?.min ?? cost
     const claims = request.claims(cost, min)
-    const { decision, verdicts } = await decide(claims, Mode.Reserve)
+    const { decision, verdicts } = await decide(claims, Mode.Reserve, request.gates)
     if (!decision.allowed) throw overBudget(decision, min)
     const reservations = verdicts.map((verdict) => Reservation.of(verdict, true))
     const held = this.hold(reservations, claims[0] as Claim, call)
@@ -94,8 +98,8 @@ export class Meter {
   /** Where no tokens are counted, as on an unlimited plan, there is no reason to cap the output. */
   private termsOf(call: Call, granted: number, isCounted: boolean): Terms {
     const cap = call.capWithin(granted)
-    const body = this.limiter.shadow ? undefined : call.bodyAt(isCounted ? cap : undefined)
-    return { call, cap, body }
+    if (this.limiter.shadow) return { call, cap, isCapped: false, body: undefined }
+    return { call, cap, isCapped: isCounted, body: call.bodyAt(isCounted ? cap : undefined) }
   }
 
   private hold(reservations: Reservation[], { key, plan }: Claim, call: Call | undefined): Held {

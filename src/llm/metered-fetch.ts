@@ -1,16 +1,16 @@
 import type { Reply } from '../http/exchange.js'
+import { headersFor } from '../http/headers.js'
 import type { Claim, Claimant } from '../limiter/claim.js'
 import { type Key, subjectOf } from '../limiter/key.js'
 import type { Limiter } from '../limiter/limiter.js'
 import type { PlanChoice } from '../limiter/options.js'
 import type { Store } from '../stores/store.js'
-import type { MaybePromise } from '../support/maybe-promise.js'
 import { callback, checkOptions, invalid } from '../support/options.js'
 import { type Fetch, FetchRequest } from './fetch-request.js'
 import { Meter } from './meter.js'
-import { meteredResponse } from './metered-response.js'
 import { METER_OPTIONS, type MeterOptions } from './options.js'
 import { isAiSdk } from './refusal.js'
+import { sendMetered } from './send.js'
 
 export interface MeteredFetchOptions<S extends Store = Store, Plan extends string = string>
   extends MeterOptions,
@@ -65,13 +65,14 @@ export function meteredFetch<S extends Store, Plan extends string>(
 
   return async (input, init) => {
     const request = new FetchRequest(input, init)
-    const { method, url, signal } = request
+    const { method, url, signal, header, text } = request
     signal?.throwIfAborted()
-    const text = (maxBytes: number): MaybePromise<string | undefined> => request.text(maxBytes)
-    const entry = await meter.admit({ method, path: url.pathname, text, claims })
+    const entry = await meter.admit({ method, path: url.pathname, header, text, claims })
     if ('reply' in entry) {
-      const { reply, message } = entry
-      if (isAiSdk(request.headers().get('user-agent'))) throw aiSdkError(reply, message, url)
+      const { reply, refused } = entry
+      const now = limiter.store.clock.now()
+      if (refused.decision) Object.assign(reply.headers, headersFor(refused.decision, { now }))
+      if (isAiSdk(header('user-agent'))) throw aiSdkError(reply, refused.message, url)
       return new Response(reply.body, reply)
     }
     const { ticket } = entry
@@ -79,11 +80,6 @@ export function meteredFetch<S extends Store, Plan extends string>(
       await ticket.cancel()
       throw signal.reason
     }
-    try {
-      return await meteredResponse(await request.send(send ?? fetch, ticket.body), ticket)
-    } catch (error) {
-      await ticket.settle()
-      throw error
-    }
+    return sendMetered([ticket], (body) => request.send(send ?? fetch, body))
   }
 }

@@ -1,5 +1,4 @@
-import type { Reply } from '../http/exchange.js'
-import { headersFor } from '../http/headers.js'
+import type { HeaderMap, Reply } from '../http/exchange.js'
 import { jsonReply } from '../http/refusal.js'
 import type { Decision } from '../limiter/decision.js'
 import { isRecord } from '../support/options.js'
@@ -62,12 +61,9 @@ function errorBody(provider: Provider, refused: Refused): object {
 }
 
 /** A refusal in the provider's own error shape, marked so that its SDK does not retry. */
-export function replyTo(refused: Refused, provider: Provider, now: number): Reply {
-  const { code, decision } = refused
-  const headers = decision === undefined ? {} : headersFor(decision, { now })
-  headers[REFUSAL_HEADER] = code
-  headers['x-should-retry'] = 'false'
-  return jsonReply(KINDS[code][0], errorBody(provider, refused), headers)
+export function replyTo(refused: Refused, provider: Provider): Reply {
+  const headers: HeaderMap = { [REFUSAL_HEADER]: refused.code, 'x-should-retry': 'false' }
+  return jsonReply(KINDS[refused.code][0], errorBody(provider, refused), headers)
 }
 
 /** Vercel's AI SDK retries every 429 and 503, whatever `x-should-retry` says. */

@@ -21,7 +21,9 @@ export interface Held {
 /** How a metered call is sent. */
 export interface Terms {
   readonly call: Call
+  /** The longest answer that was paid for, and whether the body holds the call to it. */
   readonly cap: number
+  readonly isCapped: boolean
   /** Undefined when the request must go out untouched. */
   readonly body: string | undefined
 }
@@ -45,6 +47,12 @@ export class Ticket {
     private readonly terms: Terms | undefined,
   ) {
     this.body = terms?.body
+  }
+
+  /** Of several budgets on one call, the strictest says what is sent. */
+  isStricterThan(other: Ticket): boolean {
+    if (this.body === undefined || other.body === undefined) return this.body !== undefined
+    return this.enforcedCap < other.enforcedCap
   }
 
   get isError(): boolean {
@@ -82,6 +90,10 @@ export class Ticket {
   cancel(): Promise<void> {
     this.settled ??= Promise.resolve(this.held.cancel()).then(() => undefined)
     return this.settled
+  }
+
+  private get enforcedCap(): number {
+    return this.terms?.isCapped ? this.terms.cap : Infinity
   }
 
   private outcome(): Outcome {
