@@ -27,8 +27,11 @@ function replicatedPlace(): string | undefined {
   if ((Deno?.permissions?.querySync?.({ name: 'env' }).state ?? 'granted') !== 'granted') return
   const host = Object.entries(HOSTS_BY_VARIABLE).find(([name]) => process?.env?.[name])
   if (host !== undefined) return host[1]
-  const isWorker = process?.send && process.getBuiltinModule?.('cluster').isWorker
-  return isWorker ? 'in a cluster worker' : undefined
+  // Only a child process can be a worker, so others are spared loading the module.
+  const cluster = process?.send && process.getBuiltinModule?.('cluster')
+  return (cluster as { isWorker?: boolean } | undefined)?.isWorker
+    ? 'in a cluster worker'
+    : undefined
 }
 
 /** For a memory store that nobody chose. `optIn` is how to choose it. */

@@ -6,7 +6,10 @@ import { QUOTED, REQUEST_LINE, statusOf, targetOf } from './request-line.js'
 // A line cut off after a whole zone still has its time. One cut off earlier may have lost its zone.
 const TIME = /\[(\d[\w/-]{9,10}[:T ]\d\d:\d\d:[\w.,:+ -]{2,22})(?:\]|(?<=[+-]\d{4})$)/.source
 const FROM_TIME = new RegExp(`${TIME}(?:\\s+"${REQUEST_LINE}${QUOTED}(?:"\\s+(\\d{3})\\b)?)?`)
-const QUOTED_FIELDS = new RegExp(`"(${QUOTED})"`, 'g')
+const QUOTED_FIELDS = new RegExp(`[^"]*"(${QUOTED})"`, 'gy')
+const USUAL_HEAD = /^([\da-f.:]+) - (\S+) $/
+/** As `grep` puts it before each line. No address has such letters before its first colon. */
+const FILE_NAME = /^(?=[^\s:]*[g-z])[^\s:]+:/i
 
 /** In order. The last is in the format that nginx's own packages ship. */
 const TRAILING_HEADERS = ['referer', 'user-agent', 'x-forwarded-for']
@@ -36,9 +39,12 @@ export function lastOf(list: string): string {
 
 /** Finds `ADDRESS IDENT USER` after any virtual host, container name or syslog prefix. */
 function senderIn(head: string): [peer?: string, user?: string] {
-  const space = head.indexOf(' ')
-  if (head.length === space + 5 && head.endsWith(' - - ')) return [head.slice(0, space)]
-  const words = head.split(/[\s,\0]+/).filter(Boolean)
+  const usual = USUAL_HEAD.exec(head)
+  if (usual !== null) return [usual[1], known(usual[2])]
+  const words = head
+    .replace(FILE_NAME, '')
+    .split(/[\s,\0]+/)
+    .filter(Boolean)
   const index = words.findIndex((word, at) => isAddress(word) && !isAddress(words[at + 1] ?? ''))
   return index === -1 ? [] : [words[index], known(words.slice(index + 2).join(' '))]
 }
