@@ -1,0 +1,2 @@
+export { type GossipStore, gossipStore } from './gossip-store.js'
+export type { GossipStoreOptions } from './options.js'
