@@ -1,0 +1,129 @@
+import { createHash, timingSafeEqual } from 'node:crypto'
+import type { Registry } from 'prom-client'
+import type { HeaderMap, Reply } from '../../http/exchange.js'
+import { bearerToken } from '../../http/identity.js'
+import { isStoreError } from '../../stores/store.js'
+import { ConfigError, isRecord, text } from '../../support/options.js'
+import { explain } from '../endpoint.js'
+import type { Operator } from './operator.js'
+import { PAGE, PAGE_POLICY } from './page.generated.js'
+import { ACTIONS, type Order, type Overview } from './views.js'
+
+export interface AdminRequest {
+  readonly method: string
+  /** The path and query, below the place where the API is mounted. */
+  readonly target: string
+  readonly authorization: string | undefined
+  json(): Promise<unknown>
+}
+
+export interface AdminParts {
+  readonly token: string
+  readonly operator: Operator
+  readonly registry: Registry
+  overview(): Overview
+  isDegraded(): boolean
+  isReady(): boolean
+}
+
+interface Route {
+  readonly method: 'GET' | 'POST'
+  answer(request: AdminRequest): Reply | Promise<Reply>
+}
+
+const CHALLENGE = { 'www-authenticate': 'Bearer realm="headgate"' }
+
+function reply(status: number, type: string, body: string, extra: HeaderMap = {}): Reply {
+  const headers = {
+    'content-type': type,
+    'cache-control': 'no-store',
+    'x-content-type-options': 'nosniff',
+    'referrer-policy': 'no-referrer',
+    ...extra,
+  }
+  return { status, headers, body }
+}
+
+function json(body: object, status = 200, headers?: HeaderMap): Reply {
+  return reply(status, 'application/json', JSON.stringify(body), headers)
+}
+
+function hashOf(token: string): Buffer {
+  return createHash('sha256').update(token).digest()
+}
+
+function failure(error: unknown): Reply {
+  if (isStoreError(error)) return json({ error: 'the store does not answer' }, 503)
+  const isMistake = (error as Error | undefined)?.name === 'ConfigError'
+  return json({ error: explain(error) }, isMistake ? 400 : 500)
+}
+
+async function bodyOf(request: AdminRequest): Promise<Record<string, unknown>> {
+  const body = await request.json().catch(() => undefined)
+  if (isRecord(body)) return body
+  throw new ConfigError(['body'], 'expected a JSON object of 64 KB at most')
+}
+
+/** The admin routes, for any kind of server. Those under `/api/` need the token. */
+export class AdminApi {
+  private readonly tokenHash: Buffer
+  private readonly routes = new Map<string, Route>()
+
+  constructor(parts: AdminParts) {
+    const { operator, registry } = parts
+    const get = (path: string, answer: Route['answer']): unknown =>
+      this.routes.set(path, { method: 'GET', answer })
+    const post = (path: string, act: (body: Record<string, unknown>) => Promise<object>): unknown =>
+      this.routes.set(path, {
+        method: 'POST',
+        answer: async (it) => json(await act(await bodyOf(it))),
+      })
+    this.tokenHash = hashOf(parts.token)
+
+    get('/', (request) => this.page(request))
+    get('/metrics', async () => reply(200, registry.contentType, await registry.metrics()))
+    get('/healthz', () => json({ status: 'ok' }))
+    // An outage of the store hits every instance, and each can still decide: none should be removed.
+    get('/readyz', () => {
+      const store = parts.isDegraded() ? 'degraded' : 'ok'
+      return parts.isReady() ? json({ status: 'ok', store }) : json({ status: 'not ready' }, 503)
+    })
+    get('/api/overview', () => json(parts.overview()))
+    get('/api/marks', async () => json(await operator.marks()))
+    post('/api/lift', async ({ id }) => ({ isLifted: await operator.lift(text(id, ['id'])) }))
+    for (const action of ACTIONS) {
+      post(`/api/${action}`, (order) => operator.perform(action, order as unknown as Order))
+    }
+  }
+
+  /** Never rejects. */
+  async answer(request: AdminRequest): Promise<Reply> {
+    const path = request.target.split('?')[0] || '/'
+    if (path.startsWith('/api/') && !this.isToken(bearerToken(request.authorization))) {
+      return json({ error: 'a valid admin token is required' }, 401, CHALLENGE)
+    }
+    const route = this.routes.get(path)
+    if (route === undefined) return json({ error: 'not found' }, 404)
+    if (route.method !== (request.method === 'HEAD' ? 'GET' : request.method)) {
+      return json({ error: `use ${route.method}` }, 405, { allow: route.method })
+    }
+    try {
+      return await route.answer(request)
+    } catch (error) {
+      return failure(error)
+    }
+  }
+
+  /** The page holds no data. Without the token it is sent all the same, to ask for it. */
+  private page({ target, authorization }: AdminRequest): Reply {
+    const token =
+      bearerToken(authorization) ?? new URLSearchParams(target.split('?')[1]).get('token')
+    const isKnown = this.isToken(token ?? undefined)
+    const headers = { 'content-security-policy': PAGE_POLICY, ...(isKnown ? {} : CHALLENGE) }
+    return reply(isKnown ? 200 : 401, 'text/html; charset=utf-8', PAGE, headers)
+  }
+
+  private isToken(given: string | undefined): boolean {
+    return given !== undefined && timingSafeEqual(hashOf(given), this.tokenHash)
+  }
+}

@@ -1,0 +1,35 @@
+import type { Reason } from '../limiter/decision.js'
+
+/** A decision's reason, or `rule` for a login or token rule, or `denied` for the deny list. */
+export type RefusalReason = Reason | 'rule' | 'denied'
+
+/** Plain numbers, because every request adds to them. Metrics and charts read them later. */
+export class Outcomes {
+  allowed = 0
+  refused = 0
+  /** Let through by shadow mode, and not counted in `allowed`. */
+  wouldRefuse = 0
+}
+
+export class RuleCounts extends Outcomes {
+  degraded = 0
+  bans = 0
+  unknownPlans = 0
+  readonly reasons: Partial<Record<RefusalReason, number>> = {}
+}
+
+/** Everything counted since the monitor began. Rules go by name, so a reload keeps their counts. */
+export class Counts {
+  /** Each request once, however many rules it matched. */
+  readonly requests = new Outcomes()
+  readonly rules = new Map<string, RuleCounts>()
+
+  of(rule: string): RuleCounts {
+    let counts = this.rules.get(rule)
+    if (counts === undefined) {
+      counts = new RuleCounts()
+      this.rules.set(rule, counts)
+    }
+    return counts
+  }
+}

@@ -1,0 +1,43 @@
+import type { RefusalReason } from './counts.js'
+import { callerLabel, type Refusal } from './refusal.js'
+
+/** Paths and headers are left out, because they can hold credentials and account names. */
+export type LogEntry =
+  | {
+      event: 'refused' | 'wouldRefuse'
+      rule: string
+      reason: RefusalReason
+      caller: string
+      address: string | undefined
+      /** How often this rule refused this caller within the second. */
+      count: number
+    }
+  | { event: 'unlogged'; count: number }
+
+const MOST_ENTRIES = 20
+
+/** Gathers refusals between flushes: an entry for each of the first callers, and one for the rest. */
+export class RefusalLog {
+  private readonly gathered = new Map<string, { refusal: Refusal; count: number }>()
+  private unlogged = 0
+
+  constructor(private readonly write: (entry: LogEntry) => void) {}
+
+  add(refusal: Refusal): void {
+    const entry = this.gathered.get(refusal.id)
+    if (entry !== undefined) entry.count += 1
+    else if (this.gathered.size < MOST_ENTRIES) this.gathered.set(refusal.id, { refusal, count: 1 })
+    else this.unlogged += 1
+  }
+
+  flush(): void {
+    for (const { refusal, count } of this.gathered.values()) {
+      const { rule, reason, isShadow, client } = refusal
+      const event = isShadow ? 'wouldRefuse' : 'refused'
+      this.write({ event, rule, reason, caller: callerLabel(refusal), address: client?.key, count })
+    }
+    if (this.unlogged > 0) this.write({ event: 'unlogged', count: this.unlogged })
+    this.gathered.clear()
+    this.unlogged = 0
+  }
+}

@@ -1,0 +1,64 @@
+import { PRIVATE_RANGES, type Ranges } from '../http/address/ranges.js'
+import type { Policy } from '../http/policy.js'
+import type { Limiter } from '../limiter/limiter.js'
+import type { Store } from '../stores/store.js'
+import { invalid } from '../support/options.js'
+
+/** A policy for any framework's requests. */
+export type AnyPolicy = Pick<Policy<never>, 'store' | 'rules' | 'proxies' | 'exempt' | 'events'>
+
+/** What `protect` returns, a policy, or a limiter. */
+export type Watchable = { readonly policy: object } | Pick<Policy, 'store' | 'proxies'> | Limiter
+
+export type Source = AnyPolicy | Limiter
+
+// By shape, because the ES module and CommonJS copies of the package each have the classes.
+export function isPolicy(source: Source): source is AnyPolicy {
+  return 'rules' in source
+}
+
+export function sourceOf(watchable: Watchable): Source {
+  const source = ((watchable as { policy?: object } | undefined)?.policy ?? watchable) as Source
+  if (source?.store !== undefined && source.events !== undefined) return source
+  throw invalid(['watch'], 'what protect returns, a policy or a limiter', watchable)
+}
+
+/** The policies and limiters that a monitor is watching now. */
+export class Watched {
+  readonly sources = new Set<Source>()
+
+  constructor(private readonly spared: Ranges) {}
+
+  get policies(): AnyPolicy[] {
+    return [...this.sources].filter(isPolicy)
+  }
+
+  get limiters(): Limiter[] {
+    return [...this.sources].filter((it): it is Limiter => !isPolicy(it))
+  }
+
+  get stores(): Store[] {
+    return storesOf([...this.sources])
+  }
+
+  /** Where marks that hold for every rule are kept. */
+  get policyStores(): Store[] {
+    return storesOf(this.policies)
+  }
+
+  /** Whether `range` holds a private address, or one that the monitor was told to spare. */
+  spares(range: string): boolean {
+    return PRIVATE_RANGES.overlaps(range) || this.spared.overlaps(range)
+  }
+
+  /** Whether `range` holds an exempt address or a trusted proxy. */
+  trusts(range: string): boolean {
+    return this.policies.some(
+      (it) => it.exempt.overlaps(range) || it.proxies.ranges.overlaps(range),
+    )
+  }
+}
+
+function storesOf(sources: Source[]): Store[] {
+  return [...new Set(sources.map((it) => it.store))]
+}
