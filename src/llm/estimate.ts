@@ -7,7 +7,8 @@ export interface Estimator {
   readonly mediaTokens: number
 }
 
-/** Providers add instructions of their own to a request that has tools. */
+/** Providers wrap a prompt in text of their own, and in much more if it has tools. */
+const PREAMBLE = 16
 const TOOLS_PREAMBLE = 600
 /** Audio, video and PDF grow with their size. An image is scaled down, so it does not. */
 const ENCODED_BYTES_PER_TOKEN = 40
@@ -90,5 +91,5 @@ export function estimateInput(body: Json, estimator: Estimator): number {
   const estimate = new Estimate(estimator)
   estimate.add(body, true)
   const hasTools = Array.isArray(body.tools) && body.tools.length > 0
-  return Math.ceil(estimate.tokens) + (hasTools ? TOOLS_PREAMBLE : 0)
+  return Math.ceil(estimate.tokens) + (hasTools ? TOOLS_PREAMBLE : PREAMBLE)
 }

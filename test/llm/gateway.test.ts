@@ -1,0 +1,188 @@
+import { createHash } from 'node:crypto'
+import fs from 'node:fs'
+import path from 'node:path'
+import { gzipSync } from 'node:zlib'
+import { createOpenAI } from '@ai-sdk/openai'
+import Anthropic from '@anthropic-ai/sdk'
+import { generateText } from 'ai'
+import OpenAI from 'openai'
+import { expect, test, vi } from 'vitest'
+import { PolicyFile } from '../../src/gateway/policy-file.js'
+import { memoryStore } from '../../src/index.js'
+import { refusalOf } from '../../src/llm/index.js'
+import { folderWith, startGateway } from '../support/gateway.js'
+import { send, serve } from '../support/net.js'
+import { redisForTest } from '../support/redis.js'
+import { CHAT, gate, HELLO, providerForTest } from './rig.js'
+
+const KEYS = `- { hash: "${createHash('sha256').update('anns-key').digest('hex')}", user: ann }`
+const BUDGET = '{ limit: 50000, window: 30d }'
+
+async function gatewayTo(upstream: string, rules: string[], more = '') {
+  const policy = `upstream: ${upstream}
+identity: { apiKeys: { file: keys.yaml } }
+${more}
+rules:
+${rules.map((it) => `  - { by: user, ${it} }`).join('\n')}`
+  const gateway = await startGateway(policy, { files: { 'keys.yaml': KEYS } })
+  const headers = { authorization: 'Bearer anns-key' }
+  const post = (body: object, at = CHAT, signal?: AbortSignal) =>
+    fetch(gateway.url + at, { method: 'POST', headers, body: JSON.stringify(body), signal })
+  /** Listing models is free, and tells what is left. */
+  async function left() {
+    const response = await send(gateway.url, '/v1/models', { headers })
+    return Number(response.headers['x-ratelimit-remaining'])
+  }
+  return { ...gateway, post, left }
+}
+
+const linesOf = (file: string) =>
+  fs
+    .readFileSync(file, 'utf8')
+    .trim()
+    .split('\n')
+    .map((it) => JSON.parse(it))
+
+test("SDKs are metered under the gateway's key, and told of a refusal", async () => {
+  const provider = await providerForTest()
+  const ledger = path.join(folderWith(), 'ledger.jsonl')
+  const llm = `{ apiKey: providers-key, ledger: ${JSON.stringify(ledger)} }`
+  const { url, left, post, output } = await gatewayTo(provider.url, [
+    `name: tokens, limits: ${BUDGET}, llm: ${llm}`,
+  ])
+  const attempts = vi.fn(fetch)
+  const options = { baseURL: `${url}/v1`, apiKey: 'anns-key', fetch: attempts }
+  const openai = new OpenAI({ ...options, organization: 'anns-key' })
+  const anthropic = new Anthropic({ ...options, baseURL: url, authToken: null })
+
+  const chunks = await openai.chat.completions.create({ ...HELLO, stream: true })
+  for await (const chunk of chunks) expect(chunk.choices).toHaveLength(1)
+  await anthropic.messages.stream({ ...HELLO, max_tokens: 100 }).finalMessage()
+  await (await post({}, '/v1beta/models/m:streamGenerateContent?alt=sse&key=anns-key')).text()
+  expect(provider.calls.map((it) => it.headers)).toMatchObject([
+    { authorization: 'Bearer providers-key' },
+    { 'x-api-key': 'providers-key' },
+    { 'x-goog-api-key': 'providers-key' },
+  ])
+  expect(JSON.stringify(provider.calls)).not.toContain('anns-key')
+  expect(await left()).toBe(50_000 - provider.billed())
+  const billed = provider.calls.map((it) => ({ key: 'ann', cost: it.input + it.output }))
+  expect(linesOf(ledger).slice(0, 3)).toMatchObject(billed)
+
+  attempts.mockClear()
+  const tooLong = { ...HELLO, max_tokens: 49_900 }
+  const errors = [
+    await openai.chat.completions.create(tooLong).catch((it) => it),
+    await anthropic.messages.create({ ...tooLong, stream: true }).catch((it) => it),
+  ]
+  expect(attempts).toHaveBeenCalledTimes(2)
+  const model = createOpenAI(options).chat('m')
+  errors.push(
+    await generateText({ model, prompt: 'Hi', maxOutputTokens: 49_900 }).catch((it) => it),
+  )
+  const refusal = { code: 'budget_exceeded', retryAfter: expect.any(Number) }
+  expect(errors.map(refusalOf)).toEqual([refusal, refusal, refusal])
+  expect(errors[2].lastError.responseHeaders['retry-after-ms']).toBe('0')
+  expect(provider.calls).toHaveLength(3)
+  expect(output()).not.toContain('providers-key')
+})
+
+test('a stream is relayed as it arrives, and a client that leaves pays and frees its slot', async () => {
+  const provider = await providerForTest(gate(1))
+  const { post, left } = await gatewayTo(provider.url, [
+    `name: tokens, llm: true, limits: [${BUDGET}, { concurrent: 1 }]`,
+  ])
+  const leaving = new AbortController()
+  const response = await post({ ...HELLO, stream: true, max_tokens: 49_000 }, CHAT, leaving.signal)
+  expect(Buffer.from((await response.body.getReader().read()).value).toString()).toContain('tok')
+  expect(provider.calls[0].headers.authorization).toBe('Bearer anns-key')
+  expect((await post(HELLO)).status).toBe(429)
+  leaving.abort()
+  await vi.waitUntil(async () => (await post(HELLO)).ok, { timeout: 20_000 })
+  expect(provider.calls[1].request.max_completion_tokens).toBeLessThan(1000)
+  expect(await left()).toBe(0)
+})
+
+test('what cannot be metered never reaches the provider', async () => {
+  const seen: string[] = []
+  const answer = '{"usage":{"prompt_tokens":9,"completion_tokens":40}}'
+  const upstream = await serve(async (request, response) => {
+    seen.push(`${request.url} ${Buffer.concat(await request.toArray())}`)
+    response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(answer))
+  })
+  const llm = '{ maxBodyBytes: 1000, fixedCosts: { POST /v1/images/generations: 900 } }'
+  const { url, post, left } = await gatewayTo(upstream, [
+    `name: tokens, limits: ${BUDGET}, llm: ${llm}`,
+  ])
+  const status = async (at: string, body: string, headers = {}) =>
+    (
+      await send(url, at, {
+        method: 'POST',
+        body,
+        headers: { connection: 'keep-alive', ...headers },
+      })
+    ).status
+  expect(await status(CHAT, ' '.repeat(1001))).toBe(413)
+  expect(await status(CHAT, ' '.repeat(20_000), { 'transfer-encoding': 'chunked' })).toBe(413)
+  expect(await status(CHAT, '{"max_tokens":99999,"max_tokens":1}')).toBe(400)
+  expect(await status('/v1//Chat/%63ompletions/', '{"max_tokens":99999}')).toBe(429)
+  expect(await status('/v1/batches', '{}')).toBe(403)
+  const headers = { connection: 'upgrade', upgrade: 'websocket' }
+  expect((await send(url, '/v1/realtime', { headers })).status).toBe(403)
+  expect(seen).toEqual([])
+
+  await (await post({ prompt: 'cat' }, '/v1/images/generations')).text()
+  expect(seen).toEqual(['/v1/images/generations {"prompt":"cat"}'])
+  expect(await (await post(HELLO)).text()).toBe(answer)
+  expect(await left()).toBe(50_000 - 900 - 49)
+})
+
+test('every budget that matches is charged, and the strictest sets the cap', async () => {
+  const provider = await providerForTest({ answerTokens: 5000 })
+  const ledger = path.join(folderWith(), 'ledger.jsonl')
+  const llm = `llm: { ledger: ${JSON.stringify(ledger)} }`
+  const { post } = await gatewayTo(provider.url, [
+    `name: trial, shadow: true, limits: { limit: 10, window: 30d }, ${llm}`,
+    `name: wide, limits: ${BUDGET}, ${llm}`,
+    `name: narrow, limits: { limit: 1000, window: 30d }, ${llm}`,
+  ])
+  expect(await (await post({ ...HELLO, stream: true })).text()).not.toContain('prompt_tokens')
+  expect(provider.billed()).toBeLessThanOrEqual(1000)
+  expect(linesOf(ledger).map((it) => it.cost)).toEqual(Array(3).fill(provider.billed()))
+  expect((await post(HELLO)).status).toBe(429)
+  expect(linesOf(ledger)).toHaveLength(3)
+})
+
+test('a shadow rule changes nothing', async () => {
+  const provider = await providerForTest()
+  const rule = 'name: trial, shadow: true, llm: true, limits: 10/day'
+  const { post } = await gatewayTo(provider.url, [rule])
+  const response = await post({ ...HELLO, stream: true })
+  expect([response.status, response.headers.get('x-ratelimit-limit')]).toEqual([200, null])
+  expect(provider.calls[0].request).toEqual({ ...HELLO, stream: true })
+})
+
+test('on Redis the balance is exact, and an outage answers 503', async () => {
+  const [provider, redis] = await Promise.all([providerForTest(), redisForTest()])
+  const store = `store: { url: "${redis.url}", timeout: 5s }`
+  const rule = `name: tokens, llm: true, limits: ${BUDGET}`
+  const { post, left } = await gatewayTo(provider.url, [rule], store)
+  const body = { ...HELLO, stream: true }
+  await Promise.all(Array.from({ length: 20 }, async () => (await post(body)).text()))
+  expect(provider.billed()).toBeGreaterThan(0)
+  expect(await left()).toBe(50_000 - provider.billed())
+  await redis.kill()
+  const response = await post(body)
+  expect([response.status, refusalOf(response)?.code]).toEqual([503, 'budget_unavailable'])
+})
+
+test.each([
+  ['llm: yes please', 'llm: expected true, or an object'],
+  ['llm: { key: a }', 'llm.key: unknown option'],
+  ['llm: { apiKey: "two words" }', /llm.apiKey: expected a key, with no spaces$/],
+  ['llm: { ledger: a.jsonl }', 'llm.ledger: expected an absolute path'],
+  ['llm: true, cost: 5', 'cannot go with cost'],
+])('the mistake %s is named', (fields, message) => {
+  const file = new PolicyFile('a.yaml', `rules: [{ name: a, limits: 9/day, ${fields} }]`)
+  expect(() => file.compile({ store: memoryStore(), logger: console })).toThrow(message)
+})
