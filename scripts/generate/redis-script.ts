@@ -4,34 +4,60 @@ import fs from 'node:fs'
 import { createRequire } from 'node:module'
 import path from 'node:path'
 import type { Generator } from '../generator.js'
+import { tuneLua } from '../tune-lua.js'
 
 const ENTRY = 'src/stores/redis/lua/main.ts'
+/** Imported by lazy modules and by others too, so they come first. */
+const SHARED_MODULES = [
+  'src/algorithms/types.ts',
+  'src/algorithms/exact.ts',
+  'src/stores/redis/lua/batch.ts',
+  'src/stores/redis/lua/cell.ts',
+]
 const EXTENSIONS = '@typescript-to-lua/language-extensions/index.d.ts'
-const IMPORT = /^import [^;]*?from '(.+)\.js'\n/gm
+const IMPORT = /^import (?:type )?\{([^}]*)\} from '(.+)\.js'\n/gm
 
 /** With a first line like these, a server that cannot write refuses the script before it runs. */
 const FIRST_LINES = { REDIS_SCRIPT: '#!lua', UPSTASH_SCRIPT: '#!lua flags=allow-key-locking' }
 
-/** Globals cost a table look-up at every use, and locals do not. */
-const HOT_GLOBALS = ['math.floor', 'math.ceil', 'math.huge', 'struct.pack', 'struct.unpack']
+/** Most calls need none or one of these, so each is defined when it is first used. */
+const LAZY_MODULES = ['bucket', 'fixed-window', 'sliding-log', 'sliding-window', 'log', 'marks']
+
+function lazyName(file: string): string | undefined {
+  const name = path.basename(file, '.ts')
+  return LAZY_MODULES.includes(name) ? `module_${name.replace('-', '_')}` : undefined
+}
 
 /**
- * Joins a module and its imports into one. Redis runs a script from the top on every call, so a
- * table of modules would be built again each time.
+ * Joins a module and its imports into one. Redis runs a script from the top on every call, so
+ * whatever is defined there is paid for each time.
  */
 function flatten(file: string, seen: Set<string>): string {
   if (seen.has(file)) return ''
   seen.add(file)
   const source = fs.readFileSync(file, 'utf8')
-  const imported = [...source.matchAll(IMPORT)].map(([, name]) =>
-    flatten(path.join(path.dirname(file), `${name}.ts`), seen),
-  )
-  const own = source
-    .replace(IMPORT, '')
-    .replace(/^\/\/\/ .*/gm, '')
-    .replace(/^export /gm, '')
-    .replace(/^enum /gm, 'const enum ')
-  return [...imported, own].join('\n')
+  let own = source.replace(IMPORT, '').replace(/^\/\/\/ .*/gm, '')
+  let imported = ''
+  for (const [, names = '', specifier] of source.matchAll(IMPORT)) {
+    const dependency = path.join(path.dirname(file), `${specifier}.ts`)
+    imported += flatten(dependency, seen)
+    const lazy = lazyName(dependency)
+    if (lazy === undefined) continue
+    const uses = new RegExp(`\\b(?:${names.match(/\w+/g)?.join('|')})\\b`, 'g')
+    own = own.replace(uses, `(${lazy} ?? load_${lazy}()).$&`)
+  }
+  const exported = [...own.matchAll(/^export (?:function|const) (\w+)/gm)].map(([, name]) => name)
+  own = own.replace(/^export /gm, '').replace(/^enum /gm, 'const enum ')
+  const lazy = lazyName(file)
+  if (lazy === undefined) return imported + own
+  // What only this module imports is defined with it. Shared modules were seen earlier.
+  return `let ${lazy}: ReturnType<typeof load_${lazy}> | undefined
+    function load_${lazy}() {
+      ${imported}${own}
+      const loaded = { ${exported.join(', ')} }
+      ${lazy} = loaded
+      return loaded
+    }\n`
 }
 
 async function compile(source: string): Promise<string> {
@@ -61,15 +87,10 @@ async function compile(source: string): Promise<string> {
   return lua.replace('local ____exports = {}\n', '').replace('____exports', 'main()')
 }
 
-function localise(lua: string): string {
-  return HOT_GLOBALS.reduce((text, name) => {
-    const local = name.replace('.', '_')
-    return `local ${local} = ${name}\n${text.replaceAll(name, local)}`
-  }, lua)
-}
-
 async function generate(): Promise<string> {
-  const lua = localise(await compile(flatten(ENTRY, new Set()))).replace(/^ +/gm, '')
+  const seen = new Set<string>()
+  const sources = [...SHARED_MODULES, ENTRY].map((file) => flatten(path.normalize(file), seen))
+  const lua = tuneLua(await compile(sources.join('')))
   const scripts = Object.entries(FIRST_LINES).map(([name, firstLine]) => {
     const sha = createHash('sha1').update(`${firstLine}\n${lua}`).digest('hex')
     return `export const ${name} = { sha: '${sha}', source: \`${firstLine}\\n\${BODY}\` }\n`
@@ -79,6 +100,11 @@ async function generate(): Promise<string> {
 
 export default {
   output: 'src/stores/redis/script.generated.ts',
-  inputs: ['src/algorithms', 'src/stores/redis/lua', 'src/stores/redis/protocol.ts'],
+  inputs: [
+    'src/algorithms',
+    'src/stores/redis/lua',
+    'src/stores/redis/protocol.ts',
+    'scripts/tune-lua.ts',
+  ],
   generate,
 } satisfies Generator

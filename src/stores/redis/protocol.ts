@@ -44,16 +44,17 @@ export enum MarkCode {
   Exempt = 2,
 }
 
-/** Begins the answer to a decision. */
+/**
+ * Begins the answer to a decision. A plain step that was allowed has none: its answer is only
+ * `available`, which is then never negative, and `resetMs` for each demand.
+ */
 export enum Answer {
-  /** Then `available` and `resetMs` for each demand, whose whole cost was charged. */
-  Taken = 0,
   /** Then a whole reading for each demand. */
-  Allowed = 1,
+  Allowed = -1,
   /** Then a whole reading and a state for each demand. */
-  NotCharged = 2,
+  NotCharged = -2,
   /** Then the gate's index, a `MarkCode` and the time left. */
-  Marked = 3,
+  Marked = -3,
 }
 
 export interface StoredCounter {
@@ -72,7 +73,7 @@ export interface DecideStep {
   readonly mode: Mode
   readonly keys: number
   readonly gates: number
-  /** Whether `Answer.Taken` says all there is to say when the decision allows. */
+  /** Whether, if it allows, every cost is charged in whole, with no delay and no stamp. */
   readonly isPlain: boolean
   readonly demands: readonly KeyedDemand[]
 }

@@ -60,6 +60,8 @@ export class Reply {
 
   outcome({ charges }: Group): SharedOutcome {
     const answer: Answer = this.number()
+    const isBrief = answer >= 0
+    if (isBrief) this.position -= 1
     if (answer === Answer.Marked) {
       const mark = { gate: this.number(), kind: this.markKind(), remainingMs: this.number() }
       return { allowed: false, readings: [], mark, snapshots: undefined }
@@ -69,7 +71,7 @@ export class Reply {
     let allowed = true
     for (let i = 0; i < charges.length; i++) {
       const charge = charges[i] as Charge
-      const reading = answer === Answer.Taken ? this.taken(charge) : this.reading()
+      const reading = isBrief ? this.taken(charge) : this.reading()
       readings[i] = reading
       if (reading.retryAfterMs > 0) allowed = false
       snapshots?.push(this.snapshot(charge))

@@ -42,7 +42,8 @@ export function decideStep({ mode, charges, gates }: Group, takers: number): Dec
     const { rate, id } = storedCounter(charge.rate)
     demands.push({ rate, id, key, cost: charge.cost * takers, min: charge.min })
   })
-  const isPlain = mode === Mode.Take && takers === 1 && charges.every(isPlainCharge)
+  const isOneTake = mode === Mode.Take && takers === 1 && charges.length > 0
+  const isPlain = isOneTake && charges.every(isPlainCharge)
   return { op: Op.Decide, mode, keys, gates: gates.length, isPlain, demands }
 }
 

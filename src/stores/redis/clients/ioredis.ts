@@ -7,7 +7,7 @@ interface IoClient {
   connect(): Promise<unknown>
   disconnect(): void
   call(name: string, args: string[]): Promise<unknown>
-  on(event: string, listener: (value: never) => void): unknown
+  on(event: string, listener: (...values: never) => void): unknown
 }
 
 export interface IoRedis extends IoClient {

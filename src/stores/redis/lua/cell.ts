@@ -1,5 +1,4 @@
-import type { State } from '../../../algorithms/types.js'
-import { now } from './batch.js'
+import type { Sequence, State } from '../../../algorithms/types.js'
 
 /** About the year 33,000. A huge bucket that drains slowly is kept until then and no longer. */
 export const LAST_SECOND = 1e12
@@ -13,8 +12,34 @@ export interface Cell extends State {
   readonly next: Cell | undefined
 }
 
+export interface Log extends Sequence {
+  readonly key: string
+  /** Whether the key may hold fields that the head does not know of. */
+  isStale: boolean
+  total: number
+  /** One pair for each page: the time that names it, which no entry of it is after, and its weight. */
+  index: string
+  /** The entries after the last page. */
+  tail: string
+  /** Pages to write, by name. An empty one is deleted. */
+  readonly changes: LuaMap<number, string>
+}
+
 /** Whether stored numbers are a counter that still counts. Foreign bytes are not. */
-export function isLive(expiry: number, at: number, used: number, carry: number): boolean {
-  const isCurrent = expiry * 1000 > now && expiry <= LAST_SECOND && expiry % 1 === 0
-  return isCurrent && at >= 0 && used >= 0 && carry >= 0 && at + used + carry < 2 ** 63
+export function isLive(
+  expiry: number,
+  at: number,
+  used: number,
+  carry: number,
+  time: number,
+): boolean {
+  return (
+    expiry * 1000 > time &&
+    expiry <= LAST_SECOND &&
+    expiry % 1 === 0 &&
+    at >= 0 &&
+    used >= 0 &&
+    carry >= 0 &&
+    at + used + carry < 2 ** 63
+  )
 }

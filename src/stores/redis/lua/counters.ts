@@ -10,16 +10,21 @@ import {
   type ResetStep,
   type StoredCounter,
 } from '../protocol.js'
-import { now, reply, takeKeys, wide } from './batch.js'
-import { type Cell, LAST_SECOND } from './cell.js'
-import { blankLog, type Log, readLog, showLog, writeLog } from './log.js'
+import { now, reply, request, takeKeys, wide } from './batch.js'
+import { type Cell, LAST_SECOND, type Log } from './cell.js'
+import { blankLog, readLog, showLog, writeLog } from './log.js'
 import { blankCell, readRecord, writeRecord } from './record.js'
 import { KEYS, redis } from './runtime.js'
+
+const EXPIRY_MOVED = -1
+/** A call with few keys has time to set every expiry again, which heals a key that lost its own. */
+const FEW_KEYS = 16
 
 /** What each of the keys held when the script began. Any type but a string reads as `false`. */
 let stored: (string | false)[] | undefined
 const firstCells = new LuaMap<string, Cell>()
-const changedKeys = new LuaSet<string>()
+/** For each changed key: its index in `stored`, or `EXPIRY_MOVED`. */
+const changedKeys = new LuaMap<string, number>()
 const cells: Cell[] = []
 const groupReadings: Reading[] = []
 
@@ -52,7 +57,7 @@ function empty(keyIndex: number, cell: Cell): void {
   cell.used = 0
   cell.carry = 0
   cell.expiry = 0
-  changedKeys.add(key)
+  changedKeys.set(key, EXPIRY_MOVED)
 }
 
 function keep(keyIndex: number, cell: Cell, reading: Reading): void {
@@ -60,9 +65,14 @@ function keep(keyIndex: number, cell: Cell, reading: Reading): void {
     empty(keyIndex, cell)
     return
   }
+  const key = KEYS[keyIndex] as string
   const expiry = expirySecond(reading, now)
-  cell.expiry = expiry < LAST_SECOND ? expiry : LAST_SECOND
-  changedKeys.add(KEYS[keyIndex] as string)
+  if (expiry !== cell.expiry) {
+    cell.expiry = Math.min(expiry, LAST_SECOND)
+    changedKeys.set(key, EXPIRY_MOVED)
+  } else if (changedKeys.get(key) === undefined) {
+    changedKeys.set(key, keyIndex)
+  }
 }
 
 function showReading(reading: Reading): void {
@@ -84,20 +94,22 @@ function showState(cell: Cell): void {
 export function decide(step: DecideStep): void {
   const { demands, mode } = step
   const firstKey = takeKeys(step.keys)
-  for (let i = 0; i < demands.length; i++) {
+  const last = demands.length - 1
+  for (const i of $range(0, last)) {
     const demand = demands[i] as KeyedDemand
     cells[i] = cellOf(firstKey + demand.key, demand)
   }
   const isCharged = decideGroup(demands, cells, mode, now, groupReadings) && mode !== Mode.Peek
-  if (!isCharged) reply.push(Answer.NotCharged)
-  else reply.push(step.isPlain ? Answer.Taken : Answer.Allowed)
+  const isBrief = isCharged && step.isPlain
+  if (!isBrief) reply.push(isCharged ? Answer.Allowed : Answer.NotCharged)
 
-  for (let i = 0; i < demands.length; i++) {
+  for (const i of $range(0, last)) {
     const cell = cells[i] as Cell
     const reading = groupReadings[i] as Reading
-    if (isCharged && step.isPlain) {
-      reply.push(reading.available)
-      reply.push(reading.resetMs)
+    if (isBrief) {
+      const end = reply.length
+      reply[end] = reading.available
+      reply[end + 1] = reading.resetMs
     } else {
       showReading(reading)
     }
@@ -120,9 +132,14 @@ export function resetCounter(step: ResetStep): void {
 }
 
 export function saveCounters(): void {
-  for (const key of changedKeys) {
+  const keepsExpiries = KEYS.length > FEW_KEYS && request.now === undefined
+  for (const [key, keyIndex] of changedKeys) {
     const first = firstCells.get(key) as Cell
-    if (first.entries === undefined) writeRecord(key, first)
-    else writeLog(first)
+    if (first.entries === undefined) {
+      const bytes = keepsExpiries && keyIndex !== EXPIRY_MOVED && (stored as string[])[keyIndex]
+      writeRecord(key, first, bytes === false ? 0 : (bytes as string).length)
+    } else {
+      writeLog(first)
+    }
   }
 }

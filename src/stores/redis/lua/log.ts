@@ -1,8 +1,7 @@
 // A log is a hash. Its head holds the newest entries and an index of the full pages before them,
 // so that no step reads or writes more than the head and two pages.
-import type { Sequence } from '../../../algorithms/types.js'
 import { digits, expiryText, healing, now, reply } from './batch.js'
-import { type Cell, isLive } from './cell.js'
+import { type Cell, isLive, type Log } from './cell.js'
 import { findUnit, lastPosition, PAIR_BYTES, pair, pairAt, reweigh, skipThrough } from './pairs.js'
 import { redis, string, struct } from './runtime.js'
 
@@ -14,19 +13,6 @@ const HEAD_FIELD = 'head'
 const PAGE_BYTES = 128 * 16
 /** How many of its oldest entries a log shows to a client that may remember a refusal. */
 const SHOWN_BYTES = 24 * 16
-
-export interface Log extends Sequence {
-  readonly key: string
-  /** Whether the key may hold fields that the head does not know of. */
-  isStale: boolean
-  total: number
-  /** One pair for each page: the time that names it, which no entry of it is after, and its weight. */
-  index: string
-  /** The entries after the last page. */
-  tail: string
-  /** Pages to write, by name. An empty one is deleted. */
-  readonly changes: LuaMap<number, string>
-}
 
 /** A page that cannot be read counts as one entry at its end. */
 function readPage(log: Log, name: number): string {
@@ -134,7 +120,7 @@ export function readLog(key: string, id: number): Cell {
   const [expiry, at, total, indexBytes, tailBytes] = struct.unpack<Head>(HEAD, head, 1)
   const isWhole = HEAD_BYTES + indexBytes + tailBytes === head.length
   const isPaired = indexBytes % PAIR_BYTES === 0 && tailBytes % PAIR_BYTES === 0
-  if (!isWhole || !isPaired || !isLive(expiry, at, total, indexBytes)) return cell
+  if (!isWhole || !isPaired || !isLive(expiry, at, total, indexBytes, now)) return cell
 
   const log = cell.entries as Log
   log.isStale = false

@@ -1,8 +1,8 @@
 import { type DecideStep, Op, Status, type Step } from '../protocol.js'
 import { healing, reply, request, serverTime, takeKeys } from './batch.js'
 import { adjustCounter, decide, resetCounter, saveCounters } from './counters.js'
-import { clearMark, listMarks, type Score, setMark, showMark } from './marks.js'
-import { KEYS } from './runtime.js'
+import { clearMark, listMarks, setMark, showMark } from './marks.js'
+import { KEYS, type Score } from './runtime.js'
 
 /** The score of every gate in the request, when marks exist. */
 let gateScores: Score[] | undefined
@@ -16,7 +16,7 @@ function decideBehindGates(step: DecideStep, scores: Score[]): void {
 
 function runSteps(): void {
   const { steps, order } = request
-  for (let i = 0; i < order.length; i++) {
+  for (const i of $range(0, order.length - 1)) {
     const step = steps[order[i] as number] as Step
     if (step.op === Op.Decide) {
       if (gateScores === undefined) decide(step)

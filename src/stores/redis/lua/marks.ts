@@ -10,14 +10,12 @@ import {
 } from '../protocol.js'
 import { digits, expiryText, healing, now, reply, takeKey } from './batch.js'
 import { LAST_SECOND } from './cell.js'
-import { redis, tonumber } from './runtime.js'
+import { redis, type Score, tonumber } from './runtime.js'
 
 /** A score is the end time multiplied by this, plus a `MarkCode`. */
 const CODES = 4
 const PRUNED_AT_ONCE = '100'
 const LISTED_AT_ONCE = '500'
-
-export type Score = string | false
 
 /** A mark's code and time left. A mark that is missing or over has no time left. */
 function readScore(score: Score | undefined): LuaMultiReturn<[MarkCode, number]> {

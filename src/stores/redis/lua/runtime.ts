@@ -3,6 +3,9 @@
 
 type Argument = string | number
 
+/** A sorted set's score, or `false` for a member that it lacks. */
+export type Score = string | false
+
 export declare const KEYS: string[]
 export declare const ARGV: string[]
 
