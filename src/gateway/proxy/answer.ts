@@ -2,11 +2,12 @@ import type { ServerResponse } from 'node:http'
 import type { Admission, Recorder, Reply } from '../../http/exchange.js'
 import { jsonReply } from '../../http/refusal.js'
 import type { UpstreamHead } from './response-head.js'
+import { endWithOthers } from './turn.js'
 
 export function writeReply(response: ServerResponse, { status, headers, body }: Reply): void {
   if (response.headersSent) return void response.destroy()
   headers['Content-Length'] = `${Buffer.byteLength(body)}`
-  response.writeHead(status, headers).end(body)
+  endWithOthers(response.writeHead(status, headers), body)
 }
 
 const TIMEOUTS = ['UND_ERR_HEADERS_TIMEOUT', 'UND_ERR_BODY_TIMEOUT', 'UND_ERR_CONNECT_TIMEOUT']
@@ -43,7 +44,7 @@ export class Answer {
     // A body whose client left may have been cut short.
     if (!this.isOver) this.recorder?.end()
     this.finish()
-    this.response.end(last)
+    endWithOthers(this.response, last)
   }
 
   /** The client left. It keeps its charge. */

@@ -2,9 +2,9 @@
 import { once } from 'node:events'
 import { Readable } from 'node:stream'
 import type { Answer } from './answer.js'
-import { uploadOf } from './relay.js'
 import type { Forwarder, ProxiedRequest } from './request.js'
 import { UpstreamHead } from './response-head.js'
+import { streamedBody } from './upload.js'
 import type { Upstream } from './upstream.js'
 
 /** The codings that `fetch` undoes, while it leaves the headers that describe them. */
@@ -20,7 +20,8 @@ function fetchRequest(
   const headers = new Headers()
   for (let i = 0; i < lines.length; i += 2) headers.set(lines[i] as string, lines[i + 1] as string)
   headers.set('accept-encoding', 'identity')
-  const upload = method === 'GET' || method === 'HEAD' ? null : uploadOf(request)
+  const hasBody = request.hasBody && method !== 'GET' && method !== 'HEAD'
+  const upload = hasBody ? streamedBody(request) : null
   if (upload === null) headers.delete('content-length')
   const body = upload && (Readable.toWeb(upload) as ReadableStream<Uint8Array>)
   return new Request(url, { method, headers, body, signal, duplex: 'half' })

@@ -5,22 +5,13 @@ import type { Answer } from './answer.js'
 import type { ProxiedRequest } from './request.js'
 import { UpstreamHead } from './response-head.js'
 import { tunnel } from './tunnel.js'
+import { arrivedBody, streamedBody } from './upload.js'
 import type { Upstream } from './upstream.js'
 
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS']
 
 function asText(raw: readonly (Buffer | string)[]): string[] {
   return raw.map((it) => it.toString('latin1'))
-}
-
-/** The request's body as a stream that the upstream may destroy without cutting off the client. */
-export function uploadOf(request: ProxiedRequest): PassThrough | null {
-  if (!request.hasBody) return null
-  request.inviteBody()
-  const upload = new PassThrough()
-  // An upstream may answer before it has read everything. The rest is then discarded.
-  upload.on('close', () => request.carrier.unpipe().resume()).on('error', () => {})
-  return request.carrier.pipe(upload)
 }
 
 /** The upstream closed a kept-alive connection just as the request was put on it. */
@@ -43,17 +34,16 @@ export class Relay implements Dispatcher.DispatchHandler {
   private readonly options: Dispatcher.DispatchOptions
 
   constructor(
-    request: ProxiedRequest,
+    private readonly request: ProxiedRequest,
     private readonly answer: Answer,
     private readonly upstream: Upstream,
     path: string,
     headers: string[],
   ) {
     const { method } = request
-    const body = uploadOf(request)
     const upgrade = request.isWebSocket ? 'websocket' : null
-    this.options = { path, method, headers, body, upgrade }
-    this.mayRetry = body === null && SAFE_METHODS.includes(method)
+    this.options = { path, method, headers, body: null, upgrade }
+    this.mayRetry = !request.hasBody && SAFE_METHODS.includes(method)
   }
 
   start(): void {
@@ -62,7 +52,9 @@ export class Relay implements Dispatcher.DispatchHandler {
       this.answer.abandon()
       this.abort?.()
     })
-    this.upstream.dispatch(this.options, this)
+    // Node reports a request before it parses the body that came in the same packet.
+    if (this.request.hasBody) process.nextTick(() => this.sendWithBody())
+    else this.upstream.dispatch(this.options, this)
   }
 
   onConnect(abort: () => void): void {
@@ -117,6 +109,11 @@ export class Relay implements Dispatcher.DispatchHandler {
       return
     }
     this.answer.fail(error)
-    ;(this.options.body as PassThrough | null)?.destroy()
+    if (this.options.body instanceof PassThrough) this.options.body.destroy()
+  }
+
+  private sendWithBody(): void {
+    this.options.body = arrivedBody(this.request) ?? streamedBody(this.request)
+    this.upstream.dispatch(this.options, this)
   }
 }
