@@ -136,6 +136,8 @@ export interface Store {
    * charge behind one gate of the same subject. Returns nothing if the gate has a mark.
    */
   takeOne?(scope: string, rate: Counter, subject: string, cost: number): Reading | undefined
+  /** True if the store knows that it holds no marks, so that no gate needs checking. */
+  readonly isUnmarked?: boolean
 }
 
 export interface Restrictions {

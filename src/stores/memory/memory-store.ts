@@ -73,6 +73,10 @@ export class MemoryStore implements SyncStore {
     return this.counters.size
   }
 
+  get isUnmarked(): boolean {
+    return this.marks.isEmpty
+  }
+
   apply({ mode, charges, gates }: Group): Outcome {
     const now = this.clock.now()
     const mark = this.marks.isEmpty ? undefined : this.marks.find(gates, now)
