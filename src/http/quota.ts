@@ -1,4 +1,5 @@
 import type { Claim, Claimant } from '../limiter/claim.js'
+import type { Decision } from '../limiter/decision.js'
 import type { Key } from '../limiter/key.js'
 import { Limiter } from '../limiter/limiter.js'
 import type { LimiterOptions, ReserveOptions } from '../limiter/options.js'
@@ -18,6 +19,8 @@ const CEILING_FACTOR = 10
 export class Quota<Request = unknown> {
   readonly limiter: Limiter
   readonly by: CountedBy<Request>
+  /** Whether the limiter's own `take` answers at once, and does all that a claim would. */
+  readonly isPlain: boolean
   private readonly hasParts: boolean
   private readonly ceilingOptions: LimiterOptions
   private readonly ceilingOverrides: Overrides | undefined
@@ -33,6 +36,7 @@ export class Quota<Request = unknown> {
     this.limiter = new Limiter({ name, limits, plans, defaultPlan, ...shared })
     this.by = new CountedBy(rule.by ?? 'ip', flag(rule.unverified, ['unverified']))
     this.hasParts = this.checkParts()
+    this.isPlain = store.sync && !(this.hasParts || shadow || ban || rule.unverified)
 
     const ceilingName = `${this.limiter.name.slice(0, 80)} ceiling`
     if (rule.ceiling === undefined) {
@@ -70,14 +74,24 @@ export class Quota<Request = unknown> {
     const parts = this.hasParts ? (per: string): Key => this.by.part(visit, per) : undefined
     const claim = this.limiter.claim(counted.key, options, parts)
     claim.bannable = counted.as !== 'address' || !client.isShared
+    claim.isForRequest = true
     claims.push(claim)
     if (counted.as === 'unverified') claims.push(this.underCeiling(visit, client.key, cost, min))
+  }
+
+  /** Only if `isPlain`, and for a caller who is not unverified. */
+  take(visit: Visit<Request>, cost: number): Decision {
+    const { identity } = visit
+    const choice = identity && this.choiceOf(identity, cost)
+    const options = choice ?? (cost === 1 ? undefined : { cost })
+    return this.limiter.take(this.by.of(visit).key, options) as Decision
   }
 
   private underCeiling({ client }: Visit<Request>, key: Key, cost: number, min?: number): Claim {
     const options = { cost, min, overrides: this.ceilingOverrides }
     const claim = this.ceiling.claim(key, options, () => key)
     claim.bannable = !client.isShared
+    claim.isForRequest = true
     return claim
   }
 

@@ -32,4 +32,6 @@ export interface Claim {
   readonly gates: readonly Gate[]
   /** False for a key that many callers share, so that one of them cannot get all banned. */
   bannable: boolean
+  /** Made for a request, whose ruling the policy reports; not for a direct call on the limiter. */
+  isForRequest: boolean
 }

@@ -200,7 +200,8 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
       chargeOf(limitFor(limit, options, clock), subjectFor(limit, key, subject, parts), cost, min),
     )
     const gates = gatesOf(this.name, key, subject)
-    return { by: this, key, plan: plan.name, cost, charges, gates, bannable: true }
+    const { name } = plan
+    return { by: this, key, plan: name, cost, charges, gates, bannable: true, isForRequest: false }
   }
 
   private takeOneWith(key: Key, options: TakeOptions): Decision | undefined {

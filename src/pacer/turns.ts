@@ -141,6 +141,15 @@ export class Turns {
 
   private claimOf(charge: LimitCharge): Claim {
     const { by, key, plan, cost } = this.slotClaim
-    return { by, key, plan, cost, charges: [charge], gates: [], bannable: false }
+    return {
+      by,
+      key,
+      plan,
+      cost,
+      charges: [charge],
+      gates: [],
+      bannable: false,
+      isForRequest: false,
+    }
   }
 }
