@@ -4,6 +4,7 @@ import { Command } from 'commander'
 import { addCheck } from './check.js'
 import { addExplain } from './explain/command.js'
 import { addKey } from './key.js'
+import { addOperatorCommands } from './operate.js'
 import { addReplay } from './replay/command.js'
 import { addServe } from './serve.js'
 
@@ -14,6 +15,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addExplain,
   addReplay,
   addKey,
+  addOperatorCommands,
 ]
 
 const { version, description } = createRequire(import.meta.url)('headgate/package.json')

@@ -1,10 +1,13 @@
 import pino, { type Logger } from 'pino'
 
-/** JSON lines on standard error, written at once so that none is lost at exit. */
-export function createLogger(): Logger {
+/** Lines that are not written at once wait for the reader, and are dropped past `maxLength` bytes. */
+type Writing = { sync: true } | { sync: false; maxLength: number }
+
+/** JSON lines on standard error, by default written at once so that none is lost at exit. */
+export function createLogger(writing: Writing = { sync: true }): Logger {
   const formatters = { level: (level: string): object => ({ level }) }
   const options = { base: undefined, formatters, timestamp: pino.stdTimeFunctions.isoTime }
-  return pino(options, pino.destination({ fd: 2, sync: true }))
+  return pino(options, pino.destination({ fd: 2, ...writing }))
 }
 
 const QUIET_MS = 5000

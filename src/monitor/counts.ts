@@ -1,6 +1,6 @@
 import type { Reason } from '../limiter/decision.js'
 
-/** A decision's reason, or `rule` for a login or token rule, or `denied` for the deny list. */
+/** A decision's reason, or `rule` for a step that gave none, or `denied` for the deny list. */
 export type RefusalReason = Reason | 'rule' | 'denied'
 
 /** Plain numbers, because every request adds to them. Metrics and charts read them later. */

@@ -7,7 +7,14 @@ import { systemClock } from '../support/clock.js'
 import { SECOND } from '../support/duration.js'
 import { Emitter } from '../support/emitter.js'
 import { consoleLogger } from '../support/logger.js'
-import { callback, checkOptions, text, wholeNumber, within } from '../support/options.js'
+import {
+  ConfigError,
+  callback,
+  checkOptions,
+  text,
+  wholeNumber,
+  within,
+} from '../support/options.js'
 import { AdminApi } from './admin/api.js'
 import { Operator } from './admin/operator.js'
 import { overviewOf } from './admin/overview.js'
@@ -63,7 +70,8 @@ export class Monitor {
     checkOptions(options, MONITOR_OPTIONS, [])
     const { clock = systemClock, logger = consoleLogger, firewall = {} } = options
     const watched = new Watched(new Ranges(options.subnets?.spare, ['subnets', 'spare']))
-    const surroundings = { clock, logger, watched }
+    const apiKeyOf = callback(options.apiKeyOf, ['apiKeyOf']) ?? String
+    const surroundings = { clock, logger, watched, apiKeyOf }
     this.surroundings = surroundings
     this.adminToken = adminToken(options.token, logger)
     this.log = logOf(callback(options.log, ['log']))
@@ -116,6 +124,13 @@ export class Monitor {
   watch(...watchables: Watchable[]): this {
     const { watched } = this.surroundings
     for (const source of watchables.map(sourceOf)) {
+      const { restrictions } = source.store
+      if (restrictions !== undefined && this.subnets?.isShadow === false) {
+        throw new ConfigError(
+          ['subnets'],
+          `blocks are not available, because ${restrictions.reason}`,
+        )
+      }
       if (!watched.sources.has(source)) this.stops.set(source, this.observer.listenTo(source))
       watched.sources.add(source)
     }

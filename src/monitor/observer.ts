@@ -2,7 +2,7 @@
 import type { Reading } from '../algorithms/types.js'
 import type { Client } from '../http/address/client.js'
 import type { Objection, PolicyEvents } from '../http/events.js'
-import type { Quota } from '../http/quota.js'
+import type { Rule } from '../http/rule.js'
 import type { Visit } from '../http/visit.js'
 import type { Verdict } from '../limiter/apply.js'
 import type { Claimant } from '../limiter/claim.js'
@@ -34,10 +34,10 @@ function spentBy(verdict: Verdict): string | undefined {
 
 /** Turns the events of policies and limiters into counts and findings. */
 export class Observer {
-  /** The quota behind each limiter of a policy. */
-  private readonly quotas = new WeakMap<Claimant, Quota<never>>()
-  /** The limiters that are watched on their own. */
-  private readonly bare = new WeakSet<Claimant>()
+  /** The rule of each limiter of a policy. */
+  private readonly rules = new WeakMap<Claimant, Rule<never>>()
+  /** Every limiter that is listened to, on its own or as a rule's. */
+  private readonly limiters = new WeakSet<Claimant>()
 
   constructor(
     private readonly counts: Counts,
@@ -50,10 +50,14 @@ export class Observer {
   }
 
   private listenToLimiter(limiter: Limiter): (() => void)[] {
-    this.bare.add(limiter)
+    if (this.limiters.has(limiter)) return []
+    this.limiters.add(limiter)
     const onVerdict = (verdict: Verdict): void => {
-      // A watched policy reports for its own limiters.
-      if (this.quotas.has(limiter)) return
+      // The policy's ruling reports it, but has no readings for limits that a step spends.
+      if (verdict.claim.isForRequest && this.rules.has(limiter)) {
+        if (this.rules.get(limiter)?.step !== undefined) this.checkQuota(verdict)
+        return
+      }
       const { allowed, wouldRefuse } = verdict.decision
       add(this.counts.requests, allowed, wouldRefuse)
       this.onVerdict(verdict, undefined)
@@ -66,27 +70,22 @@ export class Observer {
       policy.events.on('ruling', (event) => this.onRuling(event)),
       policy.events.on('denied', ({ client }) => this.onDenied(policy, client)),
     ]
-    for (const { quota, step, isExempt } of policy.rules.byName.values()) {
-      if (isExempt) continue
-      const { limiter } = quota
-      this.quotas.set(limiter, quota)
-      stops.push(...this.listenToRareEvents(limiter))
-      if (limiter.bans !== undefined) stops.push(...this.listenToRareEvents(quota.ceiling))
-      // A step may spend the rule's limits itself, out of the ruling's sight.
-      if (step !== undefined) stops.push(limiter.on('verdict', (it) => this.checkQuota(it)))
+    for (const rule of policy.rules.byName.values()) {
+      if (rule.isExempt) continue
+      const { limiter } = rule.quota
+      this.rules.set(limiter, rule)
+      stops.push(...this.listenToLimiter(limiter))
+      if (limiter.bans !== undefined) stops.push(...this.listenToRareEvents(rule.quota.ceiling))
     }
     return stops
   }
 
-  /** A listener slows a limiter a little, so none is added for what cannot happen. */
   private listenToRareEvents(limiter: Limiter): (() => void)[] {
     const counts = this.counts.of(limiter.name)
-    const stops: (() => void)[] = []
-    if (limiter.bans !== undefined) stops.push(limiter.on('ban', () => counts.bans++))
-    if (limiter.plans.byName.size > 0) {
-      stops.push(limiter.on('unknownPlan', () => counts.unknownPlans++))
-    }
-    return stops
+    return [
+      limiter.on('ban', () => counts.bans++),
+      limiter.on('unknownPlan', () => counts.unknownPlans++),
+    ]
   }
 
   private onRuling({ visit, ruling, objections }: PolicyEvents<never>['ruling']): void {
@@ -136,10 +135,11 @@ export class Observer {
     const subject = subjectOf(key)
     const isOwnDoing =
       result.reply?.status === TOO_MANY_REQUESTS &&
+      result.decision?.reason !== 'blocked' &&
       limiter.plans.counters.every(({ per }) => per !== 'global' && per !== 'org')
     this.onRefusal(subject, {
       rule: rule.name,
-      reason: 'rule',
+      reason: result.decision?.reason ?? 'rule',
       isShadow: result.reply === undefined,
       caller: named(key, by.names[0]),
       plan: undefined,
@@ -178,10 +178,10 @@ export class Observer {
   }
 
   private readonly callerOf = ({ claim }: Verdict): Key => {
-    const quota = this.quotas.get(claim.by)
-    if (quota !== undefined) return named(claim.key, quota.by.names[0])
-    // What is left of a policy is its ceilings, which count addresses.
-    return this.bare.has(claim.by) ? claim.key : named(claim.key, 'ip')
+    if (!claim.isForRequest) return claim.key
+    // A limiter that is no rule's is a ceiling, which counts addresses, unless it is watched alone.
+    const [part] = this.rules.get(claim.by)?.quota.by.names ?? []
+    return part === undefined && this.limiters.has(claim.by) ? claim.key : named(claim.key, part)
   }
 }
 
@@ -196,7 +196,7 @@ function objects(objections: readonly Objection<never>[], { claim }: Verdict): b
 }
 
 /** A rule's key with its parts named, as marks that hold for a whole policy name them. */
-function named(key: Key, part: string | undefined): Key {
-  if (typeof key !== 'object') return { [part as string]: key }
+function named(key: Key, part = 'ip'): Key {
+  if (typeof key !== 'object') return { [part]: key }
   return key.preflight === undefined ? key : { ip: key.preflight }
 }

@@ -1,4 +1,3 @@
-import type { Key } from '../limiter/key.js'
 import { MINUTE } from '../support/duration.js'
 import type { OffenderView, SubnetView } from './admin/views.js'
 import { callerLabel, itself, type Refusal } from './refusal.js'
@@ -35,8 +34,7 @@ export class Offenders {
   }
 
   /** The caller behind a redacted label, so that an operator can act on it without seeing it. */
-  find(label: string, now: number): { key: Key; plan: string | undefined } | undefined {
-    const found = this.callers.ranked(now).find((it) => callerLabel(it.value) === label)?.value
-    return found?.caller === undefined ? undefined : { key: found.caller, plan: found.plan }
+  find(label: string, now: number): Refusal | undefined {
+    return this.callers.ranked(now).find((it) => callerLabel(it.value) === label)?.value
   }
 }

@@ -16,6 +16,8 @@ export interface MonitorOptions {
   subnets?: SubnetOptions | undefined
   /** Copies the blocks on addresses and subnets to firewalls. */
   firewall?: FirewallOptions | undefined
+  /** If rules count a hash of each API key, turns the key that an operator types into that. */
+  apiKeyOf?: (key: string) => string
   /** Told of what operators do, and of what goes wrong. Default: the console. */
   logger?: Logger
   /** For tests. */
@@ -28,6 +30,7 @@ export const MONITOR_OPTIONS: readonly string[] = [
   'alerts',
   'subnets',
   'firewall',
+  'apiKeyOf',
   'logger',
   'clock',
 ]
@@ -37,4 +40,5 @@ export interface Surroundings {
   readonly clock: Clock
   readonly logger: Logger
   readonly watched: Watched
+  readonly apiKeyOf: (key: string) => string
 }

@@ -46,6 +46,12 @@ export class ApiKeys implements IdentitySource {
     private readonly headers: readonly string[],
   ) {}
 
+  /** What rules count `key` as: its hash, if it is one of these keys. */
+  countedAs(key: string): string {
+    const hashed = hashKey(key)
+    return this.keys.has(hashed) ? hashed : key
+  }
+
   identify(caller: Caller): Identity | undefined {
     for (const name of this.headers) {
       const key = credentialIn(caller, name)

@@ -10,6 +10,8 @@ import { ConfigError, invalid } from '../../support/options.js'
 export interface Caller {
   readonly plain: string | number | undefined
   readonly parts: KeyParts | undefined
+  /** A key that was given straight to a limiter, and so stands as it is whatever a rule's `by`. */
+  readonly direct?: Key
 }
 
 /** The parts that a mark for a whole policy can be on. */
@@ -43,17 +45,21 @@ function partOf(word: string): KeyParts | undefined {
   return { [known ?? (/^header:/i.test(name) ? name.toLowerCase() : name)]: value }
 }
 
-export function parseCaller(text: string): Caller {
+/** `key:TEXT` is a limiter's key exactly, for rules that are called directly. */
+export function parseCaller(text: string, apiKeyOf: (key: string) => string): Caller {
+  if (/^key:./is.test(text)) return callerOfKey(text.slice('key:'.length), true)
   const address = LOOKS_LIKE_ADDRESS.test(text) ? requireAddress(text) : addressParts(text)
   if (address !== undefined) return { plain: address.ip, parts: address }
   const words = text.split(/\s+/).map(partOf)
-  return { plain: text, parts: words.every(Boolean) ? Object.assign({}, ...words) : partOf(text) }
+  const parts = words.every(Boolean) ? Object.assign({}, ...words) : partOf(text)
+  if (parts?.apiKey === undefined) return { plain: text, parts }
+  return { plain: text, parts: { ...parts, apiKey: apiKeyOf(parts.apiKey) } }
 }
 
-export function callerOfKey(key: Key): Caller {
-  return typeof key === 'object'
-    ? { plain: undefined, parts: key }
-    : { plain: key, parts: undefined }
+export function callerOfKey(key: Key, isDirect: boolean): Caller {
+  const forms =
+    typeof key === 'object' ? { plain: undefined, parts: key } : { plain: key, parts: undefined }
+  return isDirect ? { ...forms, direct: key } : forms
 }
 
 /** The key of a mark that holds for every rule of a policy, if the caller can have one. */
@@ -94,12 +100,12 @@ function wholeKeyOf({ by }: Quota<never>, { plain, parts = {} }: Caller): Key | 
 
 export function accountsInRule(quota: Quota<never>, caller: Caller): Account[] {
   const { limiter } = quota
-  const { parts } = caller
-  const key = wholeKeyOf(quota, caller)
+  const { parts, direct } = caller
+  const key = direct ?? wholeKeyOf(quota, caller)
   const accounts: Account[] = []
   if (key !== undefined) {
     const isUnverified = Object.keys(key).some((it) => it.startsWith('unverified '))
-    accounts.push({ limiter, key, isWhole: true, isCovered: !isUnverified })
+    accounts.push({ limiter, key, isWhole: true, isCovered: !isUnverified && direct === undefined })
   }
   if (hasPartLimit(limiter, parts)) {
     accounts.push({ limiter, key: parts, isWhole: false, isCovered: true })

@@ -195,9 +195,10 @@ export class Operator {
   }
 
   private identify(given: string): { caller: Caller; plan: string | undefined } {
-    if (!REDACTED.test(given)) return { caller: parseCaller(given), plan: undefined }
-    const found = this.offenders.find(given, this.surroundings.clock.now())
-    if (found !== undefined) return { caller: callerOfKey(found.key), plan: found.plan }
+    const { clock, apiKeyOf } = this.surroundings
+    if (!REDACTED.test(given)) return { caller: parseCaller(given, apiKeyOf), plan: undefined }
+    const { caller, client, plan } = this.offenders.find(given, clock.now()) ?? {}
+    if (caller !== undefined) return { caller: callerOfKey(caller, client === undefined), plan }
     throw new ConfigError(['caller'], 'this instance has not refused that label lately')
   }
 }
