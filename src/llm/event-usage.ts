@@ -9,6 +9,24 @@ const LONGEST_EVENT = 16 * 1024 * 1024
 const LONGEST_HELD = 64 * 1024
 const HAS_USAGE = /"usage(?:Metadata)?"\s*:\s*\{/
 
+/** Joins pieces that lie side by side in memory, so that a chunk is passed on as it came. */
+function rejoined(pieces: Uint8Array[]): Uint8Array[] {
+  const joined: Uint8Array[] = []
+  for (const piece of pieces) {
+    const last = joined.at(-1)
+    if (last?.buffer === piece.buffer && last.byteOffset + last.length === piece.byteOffset) {
+      joined[joined.length - 1] = new Uint8Array(
+        last.buffer,
+        last.byteOffset,
+        last.length + piece.length,
+      )
+    } else {
+      joined.push(piece)
+    }
+  }
+  return joined
+}
+
 /** Finds the usage in a stream of server-sent events. */
 export class EventUsage {
   private readonly decoder = new TextDecoder()
@@ -54,7 +72,7 @@ export class EventUsage {
       start = end
     }
     if (start < chunk.length) this.hold(chunk.subarray(start), kept)
-    return kept
+    return rejoined(kept)
   }
 
   /** Ends the current event, and returns what was held back of it. */

@@ -1,5 +1,4 @@
 import type { MaybePromise } from '../support/maybe-promise.js'
-import { forJsonBody } from './send.js'
 
 export type Fetch = typeof fetch
 export type FetchInput = Parameters<Fetch>[0]
@@ -61,7 +60,10 @@ export class FetchRequest {
 
   send(through: Fetch, body: string | undefined): Promise<Response> {
     if (body === undefined) return through(this.input, this.init)
-    return through(this.input, { ...this.init, headers: forJsonBody(this.headers()), body })
+    const headers = this.headers()
+    headers.delete('content-length')
+    headers.set('content-type', 'application/json')
+    return through(this.input, { ...this.init, headers, body })
   }
 
   private headers(): Headers {

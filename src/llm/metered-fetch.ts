@@ -8,9 +8,9 @@ import type { Store } from '../stores/store.js'
 import { callback, checkOptions, invalid } from '../support/options.js'
 import { type Fetch, FetchRequest } from './fetch-request.js'
 import { Meter } from './meter.js'
+import { meteredResponse } from './metered-response.js'
 import { METER_OPTIONS, type MeterOptions } from './options.js'
 import { isAiSdk } from './refusal.js'
-import { sendMetered } from './send.js'
 
 export interface MeteredFetchOptions<S extends Store = Store, Plan extends string = string>
   extends MeterOptions,
@@ -80,6 +80,11 @@ export function meteredFetch<S extends Store, Plan extends string>(
       await ticket.cancel()
       throw signal.reason
     }
-    return sendMetered([ticket], (body) => request.send(send ?? fetch, body))
+    try {
+      return await meteredResponse(await request.send(send ?? fetch, ticket.body), ticket)
+    } catch (error) {
+      await ticket.settle()
+      throw error
+    }
   }
 }

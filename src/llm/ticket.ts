@@ -59,6 +59,11 @@ export class Ticket {
     return this.status !== undefined && this.status >= 400
   }
 
+  /** False when the charge does not depend on the response's body. */
+  get readsBody(): boolean {
+    return this.reader !== undefined
+  }
+
   begin(status: number, contentType: string | null | undefined): void {
     this.status = status
     if (this.terms === undefined || this.isError) return

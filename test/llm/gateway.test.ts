@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto'
 import fs from 'node:fs'
 import path from 'node:path'
-import { gzipSync } from 'node:zlib'
 import { createOpenAI } from '@ai-sdk/openai'
 import Anthropic from '@anthropic-ai/sdk'
 import { generateText } from 'ai'
@@ -108,7 +107,7 @@ test('what cannot be metered never reaches the provider', async () => {
   const answer = '{"usage":{"prompt_tokens":9,"completion_tokens":40}}'
   const upstream = await serve(async (request, response) => {
     seen.push(`${request.url} ${Buffer.concat(await request.toArray())}`)
-    response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(answer))
+    response.end(answer)
   })
   const llm = '{ maxBodyBytes: 1000, fixedCosts: { POST /v1/images/generations: 900 } }'
   const { url, post, left } = await gatewayTo(upstream, [

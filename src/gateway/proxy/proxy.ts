@@ -8,7 +8,6 @@ import type { Handler } from '../listener.js'
 import { sparseWarnings } from '../log.js'
 import type { GatewayPolicy, PolicyFile } from '../policy-file.js'
 import { Answer, writeReply } from './answer.js'
-import { forwardThrough } from './forwarded.js'
 import { Relay } from './relay.js'
 import { ProxiedRequest } from './request.js'
 import { RequestHeaders } from './request-headers.js'
@@ -64,10 +63,9 @@ export class ReverseProxy {
       answer.abandon()
     } else if (admission.reply !== undefined) {
       writeReply(request.outgoing, admission.reply)
-    } else if (request.forwarder === undefined) {
-      new Relay(request, answer, route.upstream, path, route.headers.of(request)).start()
     } else {
-      void forwardThrough(request, answer, route.upstream, path, route.headers.of(request))
+      const upstream = request.intercept?.(route.upstream) ?? route.upstream
+      new Relay(request, answer, upstream, path, route.headers.of(request)).start()
     }
   }
 

@@ -6,7 +6,7 @@ import type { ProxiedRequest } from './request.js'
 import { UpstreamHead } from './response-head.js'
 import { tunnel } from './tunnel.js'
 import { arrivedBody, streamedBody } from './upload.js'
-import type { Upstream } from './upstream.js'
+import type { Sender } from './upstream.js'
 
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS']
 
@@ -36,7 +36,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   constructor(
     private readonly request: ProxiedRequest,
     private readonly answer: Answer,
-    private readonly upstream: Upstream,
+    private readonly upstream: Sender,
     path: string,
     headers: string[],
   ) {

@@ -3,18 +3,12 @@ import { NodeRequest } from '../../adapters/shared/node-request.js'
 import type { Body } from '../../http/exchange.js'
 import type { Asks } from '../listener.js'
 import type { Caller } from '../policy-file.js'
-
-/**
- * Answers a request in the proxy's place. `request` is addressed to the upstream, has the headers
- * that the proxy would send, and is aborted when the client leaves. `fetchUpstream` uses the
- * proxy's connections and timeouts. The response is streamed to the client.
- */
-export type Forwarder = (request: Request, fetchUpstream: typeof fetch) => Promise<Response>
+import type { Sender } from './upstream.js'
 
 /** A request on its way to the upstream. A rule's step finds it in `visit.request`. */
 export class ProxiedRequest extends NodeRequest<Caller> {
-  /** A step sets this to take over forwarding. It runs only if no later step refuses. */
-  forwarder: Forwarder | undefined = undefined
+  /** A step sets this to come between the proxy and the upstream. A refusal never uses it. */
+  intercept: ((upstream: Sender) => Sender) | undefined = undefined
 
   constructor(
     request: IncomingMessage,

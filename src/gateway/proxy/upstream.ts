@@ -5,6 +5,8 @@ const SCHEME_AND_HOST = /^https?:\/\/[^/\\?#]*/i
 /** Two dots that some backend would read as a step up, in the part before the query. */
 const STEP_UP = /^[^?]*?(?:[/\\]|%(?:25)?(?:2f|5c))(?:\.|%(?:25)?2e){2}(?![\w.~-])/i
 
+export type Sender = Pick<Upstream, 'dispatch'>
+
 /** The backend, and the connections to it. */
 export class Upstream {
   readonly url: URL
@@ -38,11 +40,6 @@ export class Upstream {
 
   dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): void {
     this.pool.dispatch(options, handler)
-  }
-
-  readonly fetch: typeof fetch = (input, init) => {
-    const dispatcher = this.pool as unknown as RequestInit['dispatcher']
-    return fetch(input, { ...init, redirect: 'manual', dispatcher })
   }
 
   destroy(): Promise<void> {

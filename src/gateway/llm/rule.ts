@@ -1,20 +1,19 @@
 // The `llm` rule: its limits are a token budget for the provider behind the proxy.
 import fs from 'node:fs'
 import path from 'node:path'
-import { headerName } from '../http/address/client.js'
-import { jsonReply } from '../http/refusal.js'
-import { pathOf } from '../http/routes/path.js'
-import type { RuleContext, RuleKind, Step, StepResult } from '../http/rule-kind.js'
-import { gatesOfCaller, type Visit } from '../http/visit.js'
-import type { Claim } from '../limiter/claim.js'
-import { labelOf } from '../limiter/key.js'
-import { Meter, type MeteredRequest } from '../llm/meter.js'
-import { METER_OPTIONS, type MeterOptions, type SettleEvent } from '../llm/options.js'
-import { isAiSdk, type Provider } from '../llm/refusal.js'
-import { forJsonBody, sendMetered } from '../llm/send.js'
-import type { Ticket } from '../llm/ticket.js'
-import { ConfigError, checkOptions, invalid, isRecord, text } from '../support/options.js'
-import { ProxiedRequest } from './proxy/request.js'
+import { jsonReply } from '../../http/refusal.js'
+import { pathOf } from '../../http/routes/path.js'
+import type { RuleContext, RuleKind, Step, StepResult } from '../../http/rule-kind.js'
+import { gatesOfCaller, type Visit } from '../../http/visit.js'
+import type { Claim } from '../../limiter/claim.js'
+import { labelOf } from '../../limiter/key.js'
+import { Meter, type MeteredRequest } from '../../llm/meter.js'
+import { METER_OPTIONS, type MeterOptions, type SettleEvent } from '../../llm/options.js'
+import { isAiSdk } from '../../llm/refusal.js'
+import { ConfigError, checkOptions, invalid, isRecord, text } from '../../support/options.js'
+import { ProxiedRequest } from '../proxy/request.js'
+import { type Outgoing, signerOf } from './held-key.js'
+import { Passage } from './passage.js'
 
 interface LlmSettings extends MeterOptions {
   apiKey?: unknown
@@ -30,41 +29,8 @@ const OPTIONS = [
   'ledger',
 ]
 
-const KEY_HEADERS: Record<Provider, string> = {
-  openai: 'authorization',
-  anthropic: 'x-api-key',
-  gemini: 'x-goog-api-key',
-}
-/** The caller's credentials, and the headers that would choose who is billed for the held key. */
-const CALLERS_OWN = [
-  ...Object.values(KEY_HEADERS),
-  'api-key',
-  'cookie',
-  'openai-organization',
-  'openai-project',
-  'x-goog-user-project',
-]
 /** Any other part of a key may be a credential. */
 const BILLABLE_PARTS = ['user', 'org', 'ip']
-
-type Signer = (headers: Headers, url: URL, provider: Provider) => void
-
-function signerOf({ apiKey, apiKeyHeader }: LlmSettings): Signer | undefined {
-  if (apiKey === undefined) {
-    if (apiKeyHeader === undefined) return undefined
-    throw new ConfigError(['apiKeyHeader'], 'needs apiKey')
-  }
-  const key = typeof apiKey === 'string' ? apiKey.trim() : ''
-  // Not quoted: a mistyped key is still a secret.
-  if (!/^[!-~]+$/.test(key)) throw new ConfigError(['apiKey'], 'expected a key, with no spaces')
-  const chosen = apiKeyHeader === undefined ? undefined : headerName(apiKeyHeader, ['apiKeyHeader'])
-  return (headers, url, provider) => {
-    for (const name of CALLERS_OWN) headers.delete(name)
-    if (url.searchParams.has('key')) url.searchParams.delete('key')
-    const name = chosen ?? KEY_HEADERS[provider]
-    headers.set(name, name === 'authorization' ? `Bearer ${key}` : key)
-  }
-}
 
 /** Appends a line of JSON for each call, at once, so that none is lost at exit. */
 function ledgerAt<Request>(
@@ -88,32 +54,6 @@ function ledgerAt<Request>(
         `not in the ledger (${(error as Error).message}): ${lineFor(labelOf(key, store))}`,
       )
     }
-  }
-}
-
-/** The budgets that have admitted one request. It is sent once, however many rules match it. */
-class Passage {
-  private static readonly all = new WeakMap<ProxiedRequest, Passage>()
-  readonly tickets: Ticket[] = []
-  sign: ((headers: Headers, url: URL) => void) | undefined
-  wasSent = false
-
-  static of(request: ProxiedRequest): Passage {
-    const passage = Passage.all.get(request) ?? new Passage()
-    Passage.all.set(request, passage)
-    return passage
-  }
-
-  readonly forward = (request: Request, fetchUpstream: typeof fetch): Promise<Response> => {
-    const { method, headers } = request
-    const url = new URL(request.url)
-    this.sign?.(headers, url)
-    this.wasSent = true
-    return sendMetered(this.tickets, (body) => {
-      if (body !== undefined)
-        return fetchUpstream(url, { method, headers: forJsonBody(headers), body })
-      return fetchUpstream(url, { method, headers, body: request.body, duplex: 'half' })
-    })
   }
 }
 
@@ -148,7 +88,7 @@ function compile<Request>(given: unknown, context: RuleContext<Request>): Step<R
   const needless = (['cost', 'countOnly'] as const).find((name) => rule[name] !== undefined)
   if (needless) throw new ConfigError([], `cannot go with ${needless}: calls cost their tokens`)
   const { shadow } = quota.limiter
-  const sign = signerOf(settings)
+  const sign = signerOf(settings.apiKey, settings.apiKeyHeader)
   const onSettle = ledgerAt(settings.ledger, context)
   const meter = new Meter({ ...settings, onSettle }, quota.limiter)
 
@@ -171,10 +111,7 @@ function compile<Request>(given: unknown, context: RuleContext<Request>): Step<R
     const { ticket, decision, provider } = entry
     const passage = Passage.of(request)
     passage.tickets.push(ticket)
-    if (sign !== undefined) passage.sign = (headers, url): void => sign(headers, url, provider)
-    // A WebSocket has a fixed cost, and only the proxy's own relay can carry it.
-    if (request.isWebSocket && request.method === 'GET') passage.wasSent = true
-    else request.forwarder = passage.forward
+    if (sign !== undefined) passage.sign = (call): Outgoing => sign(call, provider)
     return {
       decision: shadow ? undefined : decision,
       wouldRefuse: decision.wouldRefuse,

@@ -1,0 +1,113 @@
+import type { Transform } from 'node:stream'
+import { createBrotliDecompress, createUnzip } from 'node:zlib'
+import type { Dispatcher } from 'undici'
+import type { Ticket } from '../../llm/ticket.js'
+import { UpstreamHead } from '../proxy/response-head.js'
+import { without } from './held-key.js'
+
+/** For a host that compresses though it was asked not to. */
+const DECODERS = new Map<string | undefined, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+])
+
+/**
+ * Shows a response to its tickets on the way to the client, who gets the upstream's own bytes
+ * unless `lead` has a usage event to leave out. The response ends only once all is settled.
+ */
+export class MeteredRelay implements Dispatcher.DispatchHandler {
+  private decoder: Transform | undefined
+  private isClientBehind = false
+  private resumeUpstream: (() => void) | undefined
+  private abort: ((error?: Error) => void) | undefined
+  private trailers: string[] | null = null
+
+  constructor(
+    private readonly client: Dispatcher.DispatchHandler,
+    private readonly tickets: readonly Ticket[],
+    private readonly lead: Ticket,
+  ) {}
+
+  onConnect(abort: (error?: Error) => void): void {
+    this.abort = abort
+    this.client.onConnect?.(abort)
+  }
+
+  onHeaders(status: number, raw: Buffer[], resume: () => void, statusText: string): boolean {
+    if (status < 200) return true
+    const head = new UpstreamHead(status, raw.map(String))
+    for (const ticket of this.tickets) ticket.begin(status, head.header('content-type'))
+    this.resumeUpstream = resume
+    const isRead = this.tickets.some((it) => it.readsBody)
+    const coding = isRead ? head.header('content-encoding')?.toLowerCase() : undefined
+    this.decoder = DECODERS.get(coding)?.()
+      .on('data', (chunk: Buffer) => this.read(chunk))
+      .on('drain', () => this.resume())
+      .on('end', () => this.complete())
+      .on('error', (error) => this.fail(error))
+    const untrue = this.decoder ? ['content-length', 'content-encoding'] : ['content-length']
+    const lines = this.lead.hidesUsage ? without(raw, untrue) : raw
+    return this.client.onHeaders?.(status, lines, this.onClientDrain, statusText) ?? true
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (!this.lead.hidesUsage) this.write(chunk)
+    if (this.decoder === undefined) this.read(chunk)
+    else this.decoder.write(chunk)
+    return this.isReady
+  }
+
+  onComplete(trailers: string[] | null): void {
+    this.trailers = trailers
+    this.resumeUpstream = undefined
+    if (this.decoder === undefined) this.complete()
+    else this.decoder.end()
+  }
+
+  onError(error: Error): void {
+    this.decoder?.destroy()
+    this.client.onError?.(error)
+  }
+
+  private get isReady(): boolean {
+    return !this.isClientBehind && !this.decoder?.writableNeedDrain
+  }
+
+  private readonly onClientDrain = (): void => {
+    this.isClientBehind = false
+    this.decoder?.resume()
+    this.resume()
+  }
+
+  private resume(): void {
+    if (this.isReady) this.resumeUpstream?.()
+  }
+
+  private fail(error: Error): void {
+    this.client.onError?.(error)
+    this.abort?.(error)
+  }
+
+  private read(decoded: Buffer): void {
+    for (const ticket of this.tickets) this.pass(ticket, ticket.relay(decoded))
+    if (this.isClientBehind) this.decoder?.pause()
+  }
+
+  private complete(): void {
+    for (const ticket of this.tickets) this.pass(ticket, ticket.complete())
+    Promise.all(this.tickets.map((it) => it.settle())).then(
+      () => this.client.onComplete?.(this.trailers),
+      (error: Error) => this.fail(error),
+    )
+  }
+
+  private pass(ticket: Ticket, parts: Uint8Array[]): void {
+    if (ticket === this.lead && ticket.hidesUsage && parts.length > 0)
+      this.write(Buffer.concat(parts))
+  }
+
+  private write(chunk: Buffer): void {
+    if (this.client.onData?.(chunk) === false) this.isClientBehind = true
+  }
+}

@@ -1,0 +1,45 @@
+import { Readable } from 'node:stream'
+import type { Dispatcher } from 'undici'
+import type { Ticket } from '../../llm/ticket.js'
+import type { ProxiedRequest } from '../proxy/request.js'
+import type { Sender } from '../proxy/upstream.js'
+import { type Outgoing, without } from './held-key.js'
+import { MeteredRelay } from './metered-relay.js'
+
+const passages = new WeakMap<ProxiedRequest, Passage>()
+
+/** The budgets that have admitted one request. It is sent once, however many rules match it. */
+export class Passage {
+  readonly tickets: Ticket[] = []
+  sign: ((call: Outgoing) => Outgoing) | undefined
+  wasSent = false
+
+  static of(request: ProxiedRequest): Passage {
+    const passage = passages.get(request) ?? new Passage()
+    passages.set(request, passage)
+    request.intercept = (upstream): Sender => ({ dispatch: passage.send.bind(passage, upstream) })
+    return passage
+  }
+
+  private send(
+    upstream: Sender,
+    options: Dispatcher.DispatchOptions,
+    client: Dispatcher.DispatchHandler,
+  ): void {
+    const { tickets } = this
+    const lead = tickets.reduce((strictest, it) => (it.isStricterThan(strictest) ? it : strictest))
+    const headers = without(options.headers as string[], ['accept-encoding'])
+    headers.push('accept-encoding', 'identity')
+    const call = { ...options, headers }
+    if (lead.body !== undefined) {
+      if (options.body instanceof Readable) options.body.destroy()
+      call.body = lead.body
+      // The body was checked as JSON, so no backend may read it as a form.
+      call.headers = without(headers, ['content-length', 'content-type'])
+      call.headers.push('content-type', 'application/json')
+    }
+    this.wasSent = true
+    const handler = options.upgrade ? client : new MeteredRelay(client, tickets, lead)
+    upstream.dispatch({ ...call, ...this.sign?.(call) }, handler)
+  }
+}
