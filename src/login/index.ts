@@ -1,0 +1,6 @@
+export { normalizeAccount } from './account.js'
+export type * from './captcha/types.js'
+export { createLoginGuard, type LoginGuard } from './guard.js'
+export type { LoginRuleOptions } from './rule/login-kind.js'
+export type { ResponseMatch } from './rule/outcome.js'
+export type * from './types.js'
