@@ -2,12 +2,16 @@ import type { PolicyOptions } from '../../http/options.js'
 import { Policy } from '../../http/policy.js'
 import type { RuleKind } from '../../http/rule-kind.js'
 import type { Limiter } from '../../limiter/limiter.js'
+import { type LoginRuleOptions, loginKind } from '../../login/rule/login-kind.js'
 
 /** The rule kinds that every adapter offers. */
-export const RULE_KINDS: readonly RuleKind[] = []
+export const RULE_KINDS: readonly RuleKind[] = [loginKind]
 
 /** What `protect` takes, for a framework whose request is `Request`. */
-export type ProtectOptions<Request> = PolicyOptions<Request>
+export type ProtectOptions<Request> = PolicyOptions<
+  Request,
+  { login?: boolean | LoginRuleOptions<Request> }
+>
 
 /** What `protect` returns has these too, whatever the framework. */
 export interface Protection<Request> {
