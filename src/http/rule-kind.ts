@@ -1,5 +1,6 @@
 // How use cases such as login defence plug into a policy, without the policy knowing them.
 import type { Decision } from '../limiter/decision.js'
+import type { KeyParts } from '../limiter/key.js'
 import type { Store } from '../stores/store.js'
 import type { Logger } from '../support/logger.js'
 import type { MaybePromise } from '../support/maybe-promise.js'
@@ -23,9 +24,11 @@ export interface StepResult {
 }
 
 /** Runs for each request but a preflight that its rule matches, once the limits have allowed it. */
-export type Step<Request = unknown> = (
-  visit: Visit<Request>,
-) => MaybePromise<StepResult | undefined>
+export interface Step<Request = unknown> {
+  (visit: Visit<Request>): MaybePromise<StepResult | undefined>
+  /** Clears the step's own counts for an operator, if it keeps any by these parts. Gives a label. */
+  reset?(caller: KeyParts): Promise<string> | undefined
+}
 
 export interface RuleContext<Request = unknown> {
   /** With the policy's defaults filled in. */
