@@ -93,6 +93,11 @@ export class Operator {
   async perform(action: Action, order: Order): Promise<CallerView> {
     const isMarking = action === 'block' || action === 'exempt'
     checkOptions(order, ['caller', 'rule', 'plan', ...(isMarking ? ['for'] : [])], [])
+    const [label] = action === 'reset' ? await this.resetInSteps(order) : []
+    if (label !== undefined) {
+      this.record(`reset ${label}`)
+      return { caller: label, limits: [], marks: [] }
+    }
     const reach = this.reachOf(order)
     const accounts = [...reach.accounts, ...reach.ceilings]
     if (isMarking) {
@@ -127,6 +132,14 @@ export class Operator {
     const isLifted = (await Promise.all(lifts)).includes(true)
     if (isLifted) this.record(`lift mark ${id}`)
     return isLifted
+  }
+
+  /** Login rules count accounts apart from their limiters. Gives a label for each that took it. */
+  private resetInSteps(order: Order): Promise<string[]> {
+    const { parts = {} } = parseCaller(text(order.caller, ['caller']).trim())
+    const rules = this.surroundings.watched.policies.flatMap((it) => [...it.rules.byName.values()])
+    const wanted = rules.filter(({ name }) => (order.rule ?? name) === name)
+    return Promise.all(wanted.flatMap(({ step }) => step?.reset?.(parts) ?? []))
   }
 
   private record(deed: string): void {
