@@ -1,10 +1,19 @@
 import type { Request, RequestHandler } from 'express'
-import { protect as protectNode } from './node.js'
-import type { Protection, ProtectOptions } from './shared/protection.js'
+import { quicken } from './shared/express-request.js'
+import { guardThen } from './shared/node-guard.js'
+import { NodeRequest, originalTarget } from './shared/node-request.js'
+import { NodeResponse } from './shared/node-response.js'
+import { type Protection, type ProtectOptions, protection } from './shared/protection.js'
 
 export type {} from './node.js'
 
 /** Middleware for Express 4 and 5. Handlers find the decision in `req.headgate`. */
 export function protect(options: ProtectOptions<Request>): RequestHandler & Protection<Request> {
-  return protectNode<Request>(options)
+  return protection(options, (policy): RequestHandler => {
+    return (request, response, next) => {
+      quicken(request)
+      const view = new NodeRequest(request, request, response, originalTarget(request))
+      guardThen(policy, view, new NodeResponse(response), next)
+    }
+  })
 }

@@ -1,5 +1,6 @@
 import type { Context, Env, MiddlewareHandler, Next } from 'hono'
-import type { Admission, Body, HeaderMap, Reply } from '../http/exchange.js'
+import type { Admission, Body, Reply } from '../http/exchange.js'
+import { LIMIT_HEADERS } from '../http/headers.js'
 import type { Decision } from '../limiter/decision.js'
 import { isPromise } from '../support/maybe-promise.js'
 import { callback, checkOptions } from '../support/options.js'
@@ -26,6 +27,7 @@ interface NodeBindings {
     headersSent: boolean
     destroyed: boolean
     setHeader(name: string, value: string): void
+    removeHeader(name: string): void
   }
 }
 
@@ -62,26 +64,36 @@ function refuse(context: Context, reply: Reply): void {
   replaceResponse(context, responseOf(reply, [...context.res.headers]))
 }
 
-/** Returns whether there was a Node response to write them on. */
-function setNodeHeaders(context: Context, headers: HeaderMap): boolean {
+/** Returns whether there is a Node response, which has then taken the admission's headers. */
+function setNodeHeaders(context: Context, { headers, reply, supersedes }: Admission): boolean {
   const { outgoing } = bindingsOf(context)
   if (outgoing === undefined || outgoing.headersSent) return false
+  if (supersedes && (reply || headers)) {
+    for (const name of LIMIT_HEADERS) outgoing.removeHeader(name)
+  }
   for (const name in headers) outgoing.setHeader(name, headers[name] as string)
   return true
 }
 
-async function runHandler(context: Context, admission: Admission, next: Next): Promise<void> {
-  const { decision, headers, work, recorder } = admission
-  if (work === undefined && recorder === undefined) {
-    await next()
-  } else {
-    if (bindingsOf(context).outgoing?.destroyed) work?.abandon()
-    const handle = (): Promise<Response> => next().then(() => context.res)
-    replaceResponse(context, await follow(context.req.raw, admission, handle))
-  }
-  // A tighter policy after this one has written its own headers.
+async function followHandler(context: Context, admission: Admission, next: Next): Promise<void> {
+  if (bindingsOf(context).outgoing?.destroyed) admission.work?.abandon()
+  const handle = (): Promise<Response> => next().then(() => context.res)
+  replaceResponse(context, await follow(context.req.raw, admission, handle))
+}
+
+function setWebHeaders(context: Context, { decision, headers }: Admission): void {
+  // A tighter policy after this one has written its own.
   if (headers === undefined || context.get('headgate') !== decision) return
-  if (!setNodeHeaders(context, headers)) replaceResponse(context, withHeaders(context.res, headers))
+  replaceResponse(context, withHeaders(context.res, headers))
+}
+
+function proceed(context: Context, admission: Admission, next: Next): Promise<void> {
+  const { decision, reply, work, recorder } = admission
+  if (decision !== undefined) context.set('headgate', decision)
+  const isOnNode = setNodeHeaders(context, admission)
+  if (reply !== undefined) return Promise.resolve(refuse(context, reply))
+  const handled = work || recorder ? followHandler(context, admission, next) : next()
+  return isOnNode ? handled : handled.then(() => setWebHeaders(context, admission))
 }
 
 /** Hono middleware, for any runtime. Handlers find the decision in `c.get('headgate')`. */
@@ -92,12 +104,10 @@ export function protect<E extends Env = Env>(
   checkOptions(runtime, ['peer'], [])
   const peer = callback(runtime.peer, ['peer']) ?? ((it: Context<E>) => peerOf(it.req.raw, it.env))
   return protection(options, (policy): MiddlewareHandler<E> => {
-    return async (context, next) => {
-      const admitted = policy.admit(new HonoRequest(context, context.req.raw, peer(context)))
-      const admission = isPromise(admitted) ? await admitted : admitted
-      if (admission.decision !== undefined) (context as Context).set('headgate', admission.decision)
-      if (admission.reply === undefined) await runHandler(context, admission, next)
-      else refuse(context, admission.reply)
+    return (context, next) => {
+      const admission = policy.admit(new HonoRequest(context, context.req.raw, peer(context)))
+      if (isPromise(admission)) return admission.then((it) => proceed(context, it, next))
+      return proceed(context, admission, next)
     }
   })
 }

@@ -9,7 +9,7 @@ import type { Admission, HeaderMap, Reply, RequestView } from './exchange.js'
 import { type HeaderWriter, headerWriter } from './headers.js'
 import type { PolicySettings } from './options.js'
 import type { Rule } from './rule.js'
-import { Stack } from './stacking.js'
+import { isStacked, Stack } from './stacking.js'
 import { StaleCache } from './stale/stale-cache.js'
 import type { Visit } from './visit.js'
 import { HeldWork } from './work.js'
@@ -20,6 +20,8 @@ export const UNCOUNTED: Admission = {
   reply: undefined,
   work: undefined,
   delayMs: 0,
+  recorder: undefined,
+  supersedes: false,
 }
 
 const NO_OBJECTIONS: readonly never[] = []
@@ -46,32 +48,33 @@ export class Answers<Request> {
 
   to(
     visit: Visit<Request>,
-    rules: Rule<Request>[],
+    rules: readonly Rule<Request>[],
     ruling: Ruling,
     needsHold: boolean,
   ): MaybePromise<Admission> {
     const work = needsHold ? new HeldWork(ruling, rules) : undefined
+    const supersedes = isStacked(visit.request)
     const tightest = this.stack.join(visit.request, ruling)
     const { allowed } = ruling.decision
     const hasSteps = allowed && needsHold && !visit.isPreflight && rules.some((it) => it.step)
     if (!hasSteps && this.events.active) {
       this.events.emit('ruling', { visit, ruling, objections: NO_OBJECTIONS })
     }
-    if (!allowed) return this.overLimit(visit, rules, ruling)
+    if (!allowed) return this.overLimit(visit, rules, ruling, supersedes)
 
     // An earlier policy that is tighter has already written its headers.
     const headers = tightest === ruling.decision ? this.headersOf(tightest) : undefined
     const decision = tightest ?? ruling.decision
     const { delayMs } = ruling.decision
     const recorder = rules.some(servesStale) ? this.stale.recorderFor(visit) : undefined
-    const admission = { decision, headers, reply: undefined, work, delayMs, recorder }
+    const admission = { decision, headers, reply: undefined, work, delayMs, recorder, supersedes }
     if (work === undefined || !hasSteps) return admission
     return this.runSteps(visit, rules, ruling, admission, work)
   }
 
-  refuse(request: RequestView, reply: Reply, decision?: Decision): Admission {
+  refuse(request: RequestView, reply: Reply, decision?: Decision, supersedes = false): Admission {
     this.shareRefusal(request, reply)
-    return { decision, headers: undefined, reply, work: undefined, delayMs: 0 }
+    return answered(reply, decision, supersedes)
   }
 
   private headersOf(decision: Decision): HeaderMap {
@@ -80,24 +83,24 @@ export class Answers<Request> {
 
   private overLimit(
     visit: Visit<Request>,
-    rules: Rule<Request>[],
+    rules: readonly Rule<Request>[],
     ruling: Ruling,
+    supersedes: boolean,
   ): MaybePromise<Admission> {
     const { request } = visit
-    const binding = ruling.verdicts.find((it) => it.claim.by.name === ruling.decision.limiter)
-    const { refusals } = rules.find((it) => binding && it.made(binding.claim)) as Rule<Request>
+    const { refusals } = rules.length === 1 ? (rules[0] as Rule<Request>) : refuserOf(rules, ruling)
     return andThen(this.stack.longest(request, ruling.decision), (decision) => {
       const headers = this.headersOf(decision)
       const stale = mayBeStale(rules, ruling) ? this.stale.replyTo(visit, headers) : undefined
-      if (stale !== undefined) return { ...UNCOUNTED, decision, reply: stale }
+      if (stale !== undefined) return answered(stale, decision, supersedes)
       const reply = refusals.replyTo(request.native, decision, headers)
-      return andThen(reply, (written) => this.refuse(request, written, decision))
+      return andThen(reply, (written) => this.refuse(request, written, decision, supersedes))
     })
   }
 
   private async runSteps(
     visit: Visit<Request>,
-    rules: Rule<Request>[],
+    rules: readonly Rule<Request>[],
     ruling: Ruling,
     admission: Admission,
     work: HeldWork<Request>,
@@ -131,8 +134,25 @@ export class Answers<Request> {
   }
 }
 
+function answered(reply: Reply, decision: Decision | undefined, supersedes: boolean): Admission {
+  return {
+    decision,
+    headers: undefined,
+    reply,
+    work: undefined,
+    delayMs: 0,
+    recorder: undefined,
+    supersedes,
+  }
+}
+
+function refuserOf<Request>(rules: readonly Rule<Request>[], ruling: Ruling): Rule<Request> {
+  const binding = ruling.verdicts.find((it) => it.claim.by.name === ruling.decision.limiter)
+  return rules.find((it) => binding && it.made(binding.claim)) as Rule<Request>
+}
+
 /** Only for a caller who is merely over limits, all of them in rules that ask for it. */
-function mayBeStale<Request>(rules: Rule<Request>[], { verdicts }: Ruling): boolean {
+function mayBeStale<Request>(rules: readonly Rule<Request>[], { verdicts }: Ruling): boolean {
   if (!rules.some(servesStale)) return false
   return verdicts.every(({ claim, decision }) => {
     if (decision.allowed) return true

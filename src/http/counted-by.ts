@@ -84,8 +84,12 @@ export class CountedBy<Request> {
   of(visit: Visit<Request>): Counted {
     const ip = visit.client.key
     if (this.isAddressAlone) return { key: ip, as: 'address' }
-    const values = this.sources.map((source) => present(source.read(visit)))
-    if (values.includes(undefined)) return { key: { ip }, as: 'address' }
+    const values: (string | number)[] = []
+    for (const source of this.sources) {
+      const value = present(source.read(visit))
+      if (value === undefined) return { key: { ip }, as: 'address' }
+      values.push(value)
+    }
     const isVerified = !this.isUnverified && !(this.needsIdentity && visit.identity?.unverified)
     return { key: this.keyOf(values, isVerified), as: isVerified ? 'verified' : 'unverified' }
   }

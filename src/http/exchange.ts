@@ -74,4 +74,6 @@ export interface Admission {
   readonly delayMs: number
   /** Set when a rule wants a copy of the response. */
   readonly recorder?: Recorder | undefined
+  /** An earlier policy may have set headers, which give way to this one's if it has any. */
+  readonly supersedes?: boolean
 }

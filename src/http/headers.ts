@@ -11,9 +11,15 @@ export function seconds(ms: number): number {
 
 const UNSAFE_IN_HEADERS = /[^ !#$&-[\]-~]+/g
 
+const lastEncoded = { name: '', text: '' }
+
 /** Names are users' text. What a header or a quoted string cannot hold is percent-encoded. */
 function headerText(name: string): string {
-  return name.replace(UNSAFE_IN_HEADERS, encodeURIComponent)
+  if (name !== lastEncoded.name) {
+    lastEncoded.text = name.replace(UNSAFE_IN_HEADERS, encodeURIComponent)
+    lastEncoded.name = name
+  }
+  return lastEncoded.text
 }
 
 const xRateLimit: Writer = (headers, decision, resetMs, now) => {
@@ -57,6 +63,13 @@ const draft7: Writer = (headers, decision, resetMs) => {
 }
 
 const WRITERS = { 'x-ratelimit': xRateLimit, github, ietf, 'draft-6': draft6, 'draft-7': draft7 }
+
+/** Every header that some style writes. */
+export const LIMIT_HEADERS: readonly string[] = [
+  ...['Limit', 'Remaining', 'Reset', 'Used', 'Resource'].map((it) => `X-RateLimit-${it}`),
+  ...['Limit', 'Remaining', 'Reset', 'Policy'].map((it) => `RateLimit-${it}`),
+  'RateLimit',
+]
 
 export type HeaderStyle = keyof typeof WRITERS
 

@@ -1,6 +1,6 @@
 import { Mode } from '../algorithms/types.js'
 import type { Claim } from '../limiter/claim.js'
-import { decide } from '../limiter/decide.js'
+import { decide, type Ruling } from '../limiter/decide.js'
 import type { Limiter } from '../limiter/limiter.js'
 import { defaultStore } from '../stores/memory/default-store.js'
 import type { Store } from '../stores/store.js'
@@ -20,6 +20,7 @@ import { jsonReply, REFUSAL_OPTIONS, Refusals } from './refusal.js'
 import { RULE_OPTIONS, type Rule } from './rule.js'
 import type { RuleKind } from './rule-kind.js'
 import { RuleSet } from './rule-set.js'
+import { isStacked } from './stacking.js'
 import { gatesOfCaller, type Visit } from './visit.js'
 
 /** Options that a policy passes on to its rules. */
@@ -37,6 +38,8 @@ const OWN_OPTIONS = [
   'logger',
 ]
 export const POLICY_OPTIONS: readonly string[] = ['rules', ...OWN_OPTIONS, ...RULE_DEFAULTS]
+
+const NO_VERDICTS: Ruling['verdicts'] = []
 
 function picked(options: object, isWanted: (name: string) => boolean): object {
   return Object.fromEntries(Object.entries(options).filter(([name]) => isWanted(name)))
@@ -133,7 +136,23 @@ export class Policy<Request = unknown> {
     })
   }
 
-  private judge(visit: Visit<Request>, rules: Rule<Request>[]): MaybePromise<Admission> {
+  private judge(visit: Visit<Request>, rules: readonly Rule<Request>[]): MaybePromise<Admission> {
+    const ruling = rules.length === 1 ? this.ruleAlone(visit, rules[0] as Rule<Request>) : undefined
+    return ruling ? this.answers.to(visit, rules, ruling, false) : this.judgeInFull(visit, rules)
+  }
+
+  /** The commonest case needs no claims: one plain rule, no marks, and nobody to tell details. */
+  private ruleAlone(visit: Visit<Request>, rule: Rule<Request>): Ruling | undefined {
+    if (!rule.isPlain || !this.store.isUnmarked || this.events.active) return undefined
+    if (visit.isPreflight || visit.identity?.unverified || isStacked(visit.request))
+      return undefined
+    return { decision: rule.take(visit), isEnforced: true, verdicts: NO_VERDICTS }
+  }
+
+  private judgeInFull(
+    visit: Visit<Request>,
+    rules: readonly Rule<Request>[],
+  ): MaybePromise<Admission> {
     const claims: Claim[] = []
     let needsHold = false
     for (const rule of rules) {

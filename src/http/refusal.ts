@@ -12,9 +12,13 @@ const JSON_TYPE = 'application/json; charset=utf-8'
 
 /** Takes over `headers`. */
 export function jsonReply(status: number, body: object, headers: HeaderMap = {}): Reply {
+  return encodedReply(status, JSON.stringify(body), headers)
+}
+
+function encodedReply(status: number, body: string, headers: HeaderMap): Reply {
   headers['Cache-Control'] = 'no-store'
   headers['Content-Type'] = JSON_TYPE
-  return { status, headers, body: JSON.stringify(body) }
+  return { status, headers, body }
 }
 
 function problemType({ reason }: Decision): string {
@@ -41,6 +45,8 @@ function customised(usual: Reply, { status, headers = {}, body }: CustomReply = 
 export class Refusals<Request> {
   private readonly status: number
   private readonly message: string | object
+  /** The usual body up to its numbers. Floods are refused with it, and `JSON.stringify` is slow. */
+  private readonly bodyStart: string
   private readonly isProblem: boolean
   private readonly handler: RefusalOptions<Request>['handler']
 
@@ -50,6 +56,7 @@ export class Refusals<Request> {
     }
     this.status = wholeNumber(status, ['status'], 200, 599)
     this.message = message ?? 'Rate limit exceeded'
+    this.bodyStart = `{"error":${JSON.stringify(this.message)}`
     this.isProblem = flag(problem, ['problem'])
     this.handler = callback(handler, ['handler'])
   }
@@ -68,7 +75,11 @@ export class Refusals<Request> {
 
     const limit = isOutage ? undefined : decision.limit
     const retryAfter = decision.retryAfterMs < Infinity ? seconds(decision.retryAfterMs) : undefined
-    if (!this.isProblem) return jsonReply(status, { error: message, retryAfter, limit }, headers)
+    if (!this.isProblem) {
+      if (isOutage) return jsonReply(status, { error: message, retryAfter }, headers)
+      const wait = retryAfter === undefined ? '' : `,"retryAfter":${retryAfter}`
+      return encodedReply(status, `${this.bodyStart}${wait},"limit":${limit}}`, headers)
+    }
 
     const type = PROBLEM_TYPES + problemType(decision)
     const violated = { 'violated-policies': [decision.limiter] }

@@ -8,10 +8,18 @@ import { Rule, type Surroundings } from './rule.js'
 
 const MOST_RULES = 100_000
 
+function matchesEverything<Request>({ patterns, test, isExempt }: Rule<Request>): boolean {
+  if (test !== undefined || isExempt) return false
+  return patterns.some((it) => it.isPrefix && it.segments.length === 0 && it.methods === undefined)
+}
+
 /** A policy's rules, and which of them apply to a request. */
 export class RuleSet<Request> {
   readonly byName = new Map<string, Rule<Request>>()
   private readonly router = new Router<Rule<Request>>()
+
+  /** Set if every rule applies to every request, so that there is nothing to match. */
+  private readonly always: readonly Rule<Request>[] | undefined
 
   /** One rule alone is the policy's own options, so its errors have no `rules[0]` in their path. */
   constructor(
@@ -20,19 +28,22 @@ export class RuleSet<Request> {
   ) {
     if (!Array.isArray(given)) {
       this.add(new Rule(given as RuleOptions<Request>, surroundings))
-      return
+    } else {
+      if (given.length > MOST_RULES) throw invalid(['rules'], `at most ${MOST_RULES}`, given.length)
+      for (const [index, rule] of given.entries()) {
+        within(['rules', index], () => this.add(new Rule(rule, surroundings)))
+      }
     }
-    if (given.length > MOST_RULES) throw invalid(['rules'], `at most ${MOST_RULES}`, given.length)
-    for (const [index, rule] of given.entries()) {
-      within(['rules', index], () => this.add(new Rule(rule, surroundings)))
-    }
+    const rules = [...this.byName.values()]
+    this.always = rules.every(matchesEverything) ? rules : undefined
   }
 
   /**
    * The rules that count a request, in order; or the one exempt rule that spares it. Returns
    * nothing for a path too ambiguous to read.
    */
-  match(request: RequestView<Request>): Rule<Request>[] | undefined {
+  match(request: RequestView<Request>): readonly Rule<Request>[] | undefined {
+    if (this.always !== undefined) return this.always
     const path = pathOf(request.target)
     const routes = this.router.match(request.method, path)
     if (routes === undefined) return undefined

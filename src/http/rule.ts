@@ -1,4 +1,5 @@
 import type { Claim } from '../limiter/claim.js'
+import type { Decision } from '../limiter/decision.js'
 import { LIMITER_OPTIONS } from '../limiter/limiter.js'
 import { parseName } from '../limiter/parse-limit.js'
 import type { Store } from '../stores/store.js'
@@ -61,6 +62,8 @@ export class Rule<Request = unknown> {
   readonly step: Step<Request> | undefined
   /** Whether its charge may have to be corrected when the work ends. */
   readonly needsHold: boolean
+  /** Whether `take` can stand for `claim`, given a verified or anonymous caller with no marks. */
+  readonly isPlain: boolean
   private readonly cost: number | ((request: Request) => number)
   /** What the policy itself charges: `quota`, unless the step spends that. */
   private readonly charged: Quota<Request>
@@ -99,18 +102,25 @@ export class Rule<Request = unknown> {
     this.step = kind && within([kind.option], () => kind.compile(settingsOf(kind), context))
     const hasLeases = this.charged.limiter.hasLeases
     this.needsHold = hasLeases || this.countOnly !== undefined || this.step !== undefined
+    this.isPlain = this.quota.isPlain && !this.needsHold && !this.servesStale
   }
 
   /** Adds what the policy charges a request under this rule to `claims`. */
   claim(visit: Visit<Request>, claims: Claim[]): void {
-    const cost = visit.isPreflight ? 1 : this.cost
-    const units =
-      typeof cost === 'number' ? cost : wholeNumber(cost(visit.request.native), ['cost'])
-    this.charged.claim(visit, units, claims)
+    this.charged.claim(visit, visit.isPreflight ? 1 : this.costOf(visit), claims)
+  }
+
+  take(visit: Visit<Request>): Decision {
+    return this.quota.take(visit, this.costOf(visit))
   }
 
   /** Whether `claim` is one of this rule's. */
   made({ by }: Claim): boolean {
     return this.charged.owns(by)
+  }
+
+  private costOf({ request }: Visit<Request>): number {
+    const { cost } = this
+    return typeof cost === 'number' ? cost : wholeNumber(cost(request.native), ['cost'])
   }
 }

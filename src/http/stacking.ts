@@ -23,6 +23,11 @@ type Carrier = { [TRAIL]?: Trail }
 const MOST_NOTES = 10_000
 const MOST_STACKED = 8
 
+/** Whether some policy has already decided on a request. */
+export function isStacked(request: RequestView): boolean {
+  return (request.carrier as Carrier)[TRAIL] !== undefined
+}
+
 /** One policy's place among others. */
 export class Stack {
   /**
@@ -47,12 +52,7 @@ export class Stack {
     const earlier = previous?.tightest
     const tightest = !earlier || (decision && !isTighter(earlier, decision)) ? decision : earlier
     carrier[TRAIL] = { stack: this, tightest, previous }
-    if (previous && decision && ruling.verdicts.some((it) => decision.remaining < it.claim.cost)) {
-      const claims = ruling.verdicts.map((it) => it.claim)
-      for (let trail: Trail | undefined = previous; trail; trail = trail.previous) {
-        trail.stack.note(request, this, claims)
-      }
-    }
+    if (previous && decision) this.noteIfSpent(request, ruling, previous)
     return tightest
   }
 
@@ -65,6 +65,14 @@ export class Stack {
       const waits = rulings.map(({ decision }) => decision).filter((it) => it.reason === 'limit')
       return waits.reduce((longest, it) => (isTighter(it, longest) ? it : longest), refusal)
     })
+  }
+
+  private noteIfSpent(request: RequestView, { decision, verdicts }: Ruling, previous: Trail): void {
+    const claims = verdicts.map((it) => it.claim)
+    if (claims.every(({ cost }) => decision.remaining >= cost)) return
+    for (let trail: Trail | undefined = previous; trail; trail = trail.previous) {
+      trail.stack.note(request, this, claims)
+    }
   }
 
   private note(request: RequestView, later: Stack, claims: readonly Claim[]): void {

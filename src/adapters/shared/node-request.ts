@@ -62,7 +62,12 @@ function peekBody(request: IncomingMessage, maxBytes: number): Promise<Body> {
     }
 
     const isEmpty = request.complete && request.readableLength === 0
-    if (isEmpty || request.destroyed || request.headers['content-length'] === '0') finish()
-    else request.on('readable', onReadable).on('end', finish).on('close', finish)
+    if (isEmpty || request.destroyed || request.headers['content-length'] === '0') {
+      finish()
+      return
+    }
+    // With a read under way, the listener does not start one later, which could end the stream.
+    request.read(0)
+    request.on('readable', onReadable).on('end', finish).on('close', finish)
   })
 }

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http'
 import type { Readable } from 'node:stream'
 import type { Admission, HeaderMap, Reply, ResponseHead, Work } from '../../http/exchange.js'
+import { LIMIT_HEADERS } from '../../http/headers.js'
 import { recordResponse } from './node-recording.js'
 
 export function setHeaders(response: ServerResponse, headers: HeaderMap): void {
@@ -26,12 +27,15 @@ export class NodeResponse implements ResponseHead {
   }
 
   /** Carries out an admission. Returns whether the handler should run. */
-  obey({ reply, headers, work, recorder }: Admission): boolean {
+  obey({ reply, headers, work, recorder, supersedes }: Admission): boolean {
     const { raw } = this
     // While a shared store was answering, the client may have left or a timeout may have replied.
     if (raw.writableEnded || hasClosed(raw)) {
       work?.end(undefined)
       return false
+    }
+    if (supersedes && (reply || headers) && !raw.headersSent) {
+      for (const name of LIMIT_HEADERS) this.removeHeader(name)
     }
     if (reply !== undefined) {
       if (raw.headersSent) raw.destroy()
@@ -46,6 +50,10 @@ export class NodeResponse implements ResponseHead {
 
   protected setHeaders(headers: HeaderMap): void {
     setHeaders(this.raw, headers)
+  }
+
+  protected removeHeader(name: string): void {
+    this.raw.removeHeader(name)
   }
 
   protected send(reply: Reply): void {

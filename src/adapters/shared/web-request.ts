@@ -36,8 +36,9 @@ export class WebRequest<Native extends object> implements RequestView<Native> {
     readonly peer: string | undefined,
   ) {
     const { url } = request
+    const { method } = request
     // `Request` leaves some methods, such as `patch`, in the case they were given.
-    this.method = request.method.toUpperCase()
+    this.method = method === 'GET' ? method : method.toUpperCase()
     this.target = url.slice(url.indexOf('/', url.indexOf('//') + 2))
     this.carrier = native
   }

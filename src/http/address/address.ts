@@ -43,13 +43,22 @@ function dotted(bits: number): string {
   return `${bits >>> 24}.${(bits >>> 16) & 255}.${(bits >>> 8) & 255}.${bits & 255}`
 }
 
-function fromIpv4(bits: number, key: string): Address {
-  return { bits, embedded: undefined, key, subnet: `${key.slice(0, key.lastIndexOf('.'))}.0/24` }
+/** An address that is counted as IPv4. Few requests need its subnet, so that is made on demand. */
+class Ipv4Address implements Address {
+  constructor(
+    readonly bits: number | bigint,
+    readonly key: string,
+    readonly embedded: number | undefined = undefined,
+  ) {}
+
+  get subnet(): string {
+    return `${this.key.slice(0, this.key.lastIndexOf('.'))}.0/24`
+  }
 }
 
 function parseIpv4(text: string): Address | undefined {
   const bits = ipv4Bits(text)
-  return bits === NOT_IPV4 ? undefined : fromIpv4(bits, text)
+  return bits === NOT_IPV4 ? undefined : new Ipv4Address(bits, text)
 }
 
 function embeddedIpv4(bits: bigint): number | undefined {
@@ -78,10 +87,10 @@ function parseIpv6(spelling: string): Address | undefined {
   const bits = groups.reduce((sum, group) => (sum << 16n) | BigInt(group), 0n)
   if (bits >> 32n === 0xffffn) {
     const mapped = Number(bits & 0xffffffffn)
-    return fromIpv4(mapped, dotted(mapped))
+    return new Ipv4Address(mapped, dotted(mapped))
   }
   const embedded = embeddedIpv4(bits)
-  if (embedded !== undefined) return { ...fromIpv4(embedded, dotted(embedded)), bits, embedded }
+  if (embedded !== undefined) return new Ipv4Address(bits, dotted(embedded), embedded)
   const site = groups.slice(0, 3)
   const key = prefixText([...site, (groups[3] as number) & 0xff00], 56)
   return { bits, embedded, key, subnet: prefixText(site, 48) }
