@@ -3,15 +3,13 @@ import type { Charge, Group } from '../store.js'
 import type { Keys, Shard } from './keys.js'
 import { type DecideStep, type KeyedDemand, Op, type Request, type Step } from './protocol.js'
 import type { Reply, SharedOutcome } from './reply.js'
-import { canMerge, decideStep, haveSameShape, isSameGroup } from './steps.js'
+import { canMerge, isSameGroup, type Shapes } from './steps.js'
 
 /** Small enough that Redis is never held long, and works on one batch while the next fills. */
 const MOST_STEPS = 64
 const MOST_CALLERS = 128
 /** Lua can pass only so many values to one command. */
 const MOST_NAMES = 1000
-/** How many of the latest steps a decision looks through for one that it can use. */
-const STEPS_COMPARED = 8
 
 export type Resolve<T> = (value: T | Promise<T>) => void
 
@@ -46,6 +44,7 @@ export class Batch {
   /** `now` is the time of every call, for a store that has its own clock. */
   constructor(
     private readonly keys: Keys,
+    private readonly shapes: Shapes,
     private readonly shard: Shard,
     readonly now: number | undefined,
   ) {}
@@ -83,21 +82,25 @@ export class Batch {
     const { hasGates, now } = this
     const keys: string[] = []
     const gateIds: string[] | undefined = hasGates && withGates ? [] : undefined
-    const steps: Step[] = []
-    const makers: Call[] = []
-    const order = this.calls.map((call) => {
-      let index = 'group' in call ? findAlike(makers, call) : -1
-      if (index < 0) {
-        index = makers.push(call) - 1
-        steps.push('group' in call ? decideStep(call.group, call.callers.length) : call.step)
+    const steps: string[] = []
+    const order: number[] = []
+    for (const call of this.calls) {
+      let json: string
+      if ('group' in call) {
+        const shape = this.shapes.of(call.group)
+        json = shape.json
+        this.name(call.group, shape.step, keys, gateIds)
+        if (call.callers.length > 1) order.push(-call.callers.length)
+      } else {
+        json = JSON.stringify(call.step)
+        keys.push(...call.keys)
       }
-      if ('group' in call) this.name(call.group, steps[index] as DecideStep, keys, gateIds)
-      else keys.push(...call.keys)
-      return index
-    })
+      const index = steps.indexOf(json)
+      order.push(index < 0 ? steps.push(json) - 1 : index)
+    }
     if (hasGates) keys.push(this.shard.marks)
-    const request: Request = { deadline, now, hasGates, gateIds, steps, order }
-    return [keys, JSON.stringify(request)]
+    const rest: Omit<Request, 'steps'> = { deadline, now, hasGates, gateIds, order }
+    return [keys, `{"steps":[${steps.join()}],${JSON.stringify(rest).slice(1)}`]
   }
 
   private name(group: Group, step: DecideStep, keys: string[], gateIds?: string[]): void {
@@ -110,16 +113,6 @@ export class Batch {
       for (const gate of group.gates) gateIds.push(this.keys.markIdOf(gate))
     }
   }
-}
-
-function findAlike(makers: readonly Call[], { group, callers }: DecisionCall): number {
-  const oldest = Math.max(0, makers.length - STEPS_COMPARED)
-  for (let index = makers.length - 1; index >= oldest; index--) {
-    const maker = makers[index] as Call
-    if (!('group' in maker) || maker.callers.length !== callers.length) continue
-    if (haveSameShape(maker.group, group)) return index
-  }
-  return -1
 }
 
 /** Answers the callers of one decision. Returns how many of them the outcome was enough for. */

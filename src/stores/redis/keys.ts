@@ -7,9 +7,9 @@ const FORMAT = 1
 
 /**
  * A tag for each subject would leave nothing to batch, so subjects share these. Each hashes to
- * the middle of its own twelfth of a Cluster's slots.
+ * the middle of its own sixth of a Cluster's slots.
  */
-const CLUSTER_TAGS = ['t3', 'f1', 'yx', 'e1', 'w3', 'hz', 'mz', 'jb', 'wa', '8p', 'nz', 'ib']
+const CLUSTER_TAGS = ['ov', 'cw', '86', 'ao', 'bo', 'ew']
 
 const ALPHABET = Uint8Array.from(
   'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_',

@@ -7,12 +7,14 @@ import type { Connection } from './connection.js'
 import type { Keys, Shard } from './keys.js'
 import type { Outage } from './outage.js'
 import type { Reply, SharedOutcome } from './reply.js'
-import { hasCode, ScriptRunner } from './script-runner.js'
+import { isSlotMoving, ScriptRunner } from './script-runner.js'
+import type { Shapes } from './steps.js'
 
 /** What the lanes of one store have in common. */
 export interface LaneContext {
   readonly connection: Connection
   readonly keys: Keys
+  readonly shapes: Shapes
   readonly timeoutMs: number
   /** Replaces the server's clock, in tests. */
   readonly ownClock: Clock | undefined
@@ -83,7 +85,7 @@ export class Lane {
     try {
       await this.runner.run(batch)
     } catch (error) {
-      if (!hasCode(error, 'TRYAGAIN')) throw error
+      if (!isSlotMoving(error)) throw error
     }
   }
 
@@ -99,7 +101,12 @@ export class Lane {
   }
 
   private newBatch(): Batch {
-    return new Batch(this.context.keys, this.shard, this.context.ownClock?.now())
+    return new Batch(
+      this.context.keys,
+      this.context.shapes,
+      this.shard,
+      this.context.ownClock?.now(),
+    )
   }
 
   private openBatch(isForDecision: boolean): Batch {
@@ -147,7 +154,7 @@ export class Lane {
       },
       (error: StoreError) => {
         this.inFlight.delete(sending)
-        const isMoving = hasCode(error, 'TRYAGAIN')
+        const isMoving = isSlotMoving(error)
         if (!isMoving) outage.begin(this, error)
         if (isMoving && !isAlone) this.sendSingly(batch)
         else fail(batch, error)
@@ -163,7 +170,7 @@ export class Lane {
         continue
       }
       const { group, callers } = call
-      const outcome = reply.outcome(group)
+      const outcome = reply.outcome(group, callers.length)
       this.context.observe(group, outcome)
       // Those for whom nothing was left ask again, to learn how long to wait.
       for (let turn = answerCallers(call, outcome); turn < callers.length; turn++) {

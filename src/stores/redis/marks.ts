@@ -99,6 +99,7 @@ function readMark(reply: Reply): Mark {
 
 /** A mark whose label is lost still holds, so it is still listed. */
 function readLabel(text: string): [scope: string, label: string] {
+  if (text === '') return ['', '']
   try {
     const [scope, label] = JSON.parse(text)
     return [String(scope), String(label)]

@@ -6,6 +6,8 @@ import type { Connection } from './connection.js'
 
 const FIRST_PAUSE_MS = 50
 const LONGEST_PAUSE_MS = 500
+/** A server that fails again this soon is probed slowly, so that it cannot flood the log. */
+const RELAPSE_MS = 2000
 
 export interface Probed {
   /** Resolves if the server can make decisions. */
@@ -24,6 +26,7 @@ interface Failure {
 export class Outage {
   private readonly failures = new Map<Probed, Failure>()
   private beganAt = 0
+  private endedAt = -Infinity
   private closed: StoreError | undefined
 
   constructor(
@@ -45,7 +48,9 @@ export class Outage {
 
   begin(lane: Probed, error: StoreError): void {
     if (this.closed !== undefined || this.failures.has(lane)) return
-    const failure = { error, pauseMs: FIRST_PAUSE_MS, nextProbeAt: 0, cancelTimer: (): void => {} }
+    const isRelapse = performance.now() - this.endedAt < RELAPSE_MS
+    const pauseMs = isRelapse ? LONGEST_PAUSE_MS : FIRST_PAUSE_MS
+    const failure = { error, pauseMs, nextProbeAt: 0, cancelTimer: (): void => {} }
     this.failures.set(lane, failure)
     this.probeLater(lane, failure)
     if (this.failures.size > 1) return
@@ -86,7 +91,8 @@ export class Outage {
   private end(lane: Probed): void {
     this.failures.delete(lane)
     if (this.failures.size > 0) return
-    const downMs = Math.round(performance.now() - this.beganAt)
+    this.endedAt = performance.now()
+    const downMs = Math.round(this.endedAt - this.beganAt)
     this.logger.warn(`Redis is back after ${downMs} ms`)
     this.events.emit('recovered', { downMs })
   }

@@ -14,7 +14,10 @@ export interface Request {
   /** Every decision's gates, in order. Left out by a client that believes there are no marks. */
   readonly gateIds: readonly string[] | undefined
   readonly steps: readonly Step[]
-  /** Indexes into `steps`. Each uses up the next of the keys and the gates. */
+  /**
+   * Indexes into `steps`. Each uses up the next of the keys and the gates. A negative number
+   * before an index says how many callers take one unit each; as many as fit are charged.
+   */
   readonly order: readonly number[]
 }
 
@@ -46,7 +49,8 @@ export enum MarkCode {
 
 /**
  * Begins the answer to a decision. A plain step that was allowed has none: its answer is only
- * `available`, which is then never negative, and `resetMs` for each demand.
+ * `available`, which is then never negative, and `resetMs` for each demand, and then how many
+ * callers were charged, if there were several.
  */
 export enum Answer {
   /** Then a whole reading for each demand. */
@@ -64,6 +68,7 @@ export interface StoredCounter {
 }
 
 export interface KeyedDemand extends Demand, StoredCounter {
+  cost: number
   /** Which of the step's keys holds the counter, from 0. */
   readonly key: number
 }

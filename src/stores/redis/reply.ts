@@ -58,7 +58,8 @@ export class Reply {
     }
   }
 
-  outcome({ charges }: Group): SharedOutcome {
+  /** For several `takers`, the readings are those after the last one that was charged. */
+  outcome({ charges }: Group, takers: number): SharedOutcome {
     const answer: Answer = this.number()
     const isBrief = answer >= 0
     if (isBrief) this.position -= 1
@@ -75,6 +76,10 @@ export class Reply {
       readings[i] = reading
       if (reading.retryAfterMs > 0) allowed = false
       snapshots?.push(this.snapshot(charge))
+    }
+    if (isBrief && takers > 1) {
+      const charged = this.number()
+      for (const reading of readings) reading.charged = charged
     }
     return { allowed, readings, mark: undefined, snapshots }
   }

@@ -5,14 +5,19 @@ import { Deadline } from './deadline.js'
 import { Status } from './protocol.js'
 import { Reply } from './reply.js'
 
-export function hasCode(error: unknown, code: string): boolean {
+function hasCode(error: unknown, code: string): boolean {
   return error instanceof Error ? error.message.includes(code) : String(error).includes(code)
+}
+
+/** Whether a Cluster ran nothing, because the slot is on its way to another node. */
+export function isSlotMoving(error: unknown): boolean {
+  return hasCode(error, 'TRYAGAIN') || hasCode(error, 'Cluster redirections')
 }
 
 function asStoreError(cause: unknown): StoreError {
   if (cause instanceof StoreError) return cause
   const { message, code } = Object(cause)
-  const isClusterNode = hasCode(cause, 'CROSSSLOT') || hasCode(cause, 'MOVED ')
+  const isClusterNode = /^(?:CROSSSLOT|MOVED) /.test(message)
   const hint = isClusterNode
     ? ' (for a Cluster, give a redis+cluster:// URL or a cluster client)'
     : ''
@@ -64,8 +69,8 @@ export class ScriptRunner {
       try {
         values = await connection.send(isLoaded ? 'EVALSHA' : 'EVAL', args, keys[0] ?? '')
       } catch (error) {
-        if (!isLoaded || !hasCode(error, 'NOSCRIPT')) throw error
-        isLoaded = false
+        if (isLoaded && hasCode(error, 'NOSCRIPT')) isLoaded = false
+        else if (keys.length > 1 || !isSlotMoving(error)) throw error
         continue
       }
       if (!Array.isArray(values)) throw new StoreError('the reply is not one that the script gives')

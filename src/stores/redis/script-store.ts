@@ -28,7 +28,7 @@ import { decideInParts, type Part, partition } from './parts.js'
 import { Op, type Step } from './protocol.js'
 import { Refusals } from './refusals.js'
 import type { Reply, SharedOutcome } from './reply.js'
-import { storedCounter } from './steps.js'
+import { Shapes, storedCounter } from './steps.js'
 
 export interface SharedStoreOptions {
   /** Begins every key. Default `'headgate:'`. */
@@ -83,6 +83,7 @@ export class ScriptStore implements AsyncStore {
     this.context = {
       connection,
       keys,
+      shapes: new Shapes(),
       timeoutMs,
       ownClock,
       events,

@@ -33,22 +33,44 @@ function isPlainCharge({ rate, cost, min }: Charge): boolean {
   return cost === min && rate.kind !== Kind.LeakyBucket && isQuickToRefill
 }
 
-/** With `takers` above 1, each charge asks for one unit for each taker, and accepts fewer. */
-export function decideStep({ mode, charges, gates }: Group, takers: number): DecideStep {
+function decideStep({ mode, charges, gates }: Group): DecideStep {
   const demands: KeyedDemand[] = []
   let keys = 0
-  charges.forEach((charge, index) => {
+  charges.forEach(({ rate: counter, cost, min }, index) => {
     const key = demands[keyOwner(charges, index)]?.key ?? keys++
-    const { rate, id } = storedCounter(charge.rate)
-    demands.push({ rate, id, key, cost: charge.cost * takers, min: charge.min })
+    const { rate, id } = storedCounter(counter)
+    demands.push({ rate, id, key, cost, min })
   })
-  const isOneTake = mode === Mode.Take && takers === 1 && charges.length > 0
-  const isPlain = isOneTake && charges.every(isPlainCharge)
+  const isPlain = mode === Mode.Take && charges.length > 0 && charges.every(isPlainCharge)
   return { op: Op.Decide, mode, keys, gates: gates.length, isPlain, demands }
 }
 
+/** The step of every group that differs from `model` only in its subjects. */
+export interface Shape {
+  readonly model: Group
+  readonly step: DecideStep
+  readonly json: string
+}
+
+const SHAPES_KEPT = 16
+
+/** The latest shapes. Most programs ask a few things, for many subjects. */
+export class Shapes {
+  private readonly latest: Shape[] = []
+
+  of(group: Group): Shape {
+    for (const shape of this.latest) {
+      if (haveSameShape(shape.model, group)) return shape
+    }
+    const step = decideStep(group)
+    const shape = { model: group, step, json: JSON.stringify(step) }
+    if (this.latest.unshift(shape) > SHAPES_KEPT) this.latest.pop()
+    return shape
+  }
+}
+
 /** Whether two groups make the same step: they differ in nothing but their subjects. */
-export function haveSameShape(a: Group, b: Group): boolean {
+function haveSameShape(a: Group, b: Group): boolean {
   if (a.mode !== b.mode || a.charges.length !== b.charges.length) return false
   if (a.gates.length !== b.gates.length) return false
   for (let i = 0; i < a.charges.length; i++) {

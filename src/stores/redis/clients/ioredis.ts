@@ -21,6 +21,9 @@ export interface IoCluster extends IoClient {
   refreshSlotsCache(): void
 }
 
+/** A node's socket that stays silent this long is replaced. */
+const SILENT_NODE_MS = 15_000
+
 const never = (): null => null
 
 const NO_RESENDING = {
@@ -86,7 +89,11 @@ export function ioRedisConnection(model: IoRedis): Connection {
 }
 
 export function ioClusterConnection(model: IoCluster): Connection {
-  const redisOptions = { ...model.options.redisOptions, ...NO_RESENDING }
+  const redisOptions = {
+    ...model.options.redisOptions,
+    ...NO_RESENDING,
+    socketTimeout: SILENT_NODE_MS,
+  }
   return new LinkedConnection(true, () => {
     const client = model.duplicate([], { ...CLUSTER_OPTIONS, redisOptions })
     client.on('+node', unrefOnConnect)

@@ -1,5 +1,5 @@
 // Keeps one client of our own connected, whichever library it is from.
-import { setImmediate } from 'node:timers'
+import { setImmediate, setTimeout } from 'node:timers'
 import type { Connection } from '../connection.js'
 import { REDIS_SCRIPT } from '../script.generated.js'
 
@@ -14,7 +14,9 @@ export interface Link {
 }
 
 /** Longer than a decision waits, so that a slow handshake can still end an outage. */
-export const CONNECT_TIMEOUT_MS = 3000
+export const CONNECT_TIMEOUT_MS = 5000
+
+const RETIREMENT_MS = 1000
 
 export function ignore(): void {}
 
@@ -42,8 +44,15 @@ export class LinkedConnection implements Connection {
 
   refresh(): void {
     if (!this.isReady && performance.now() - this.openedAt < CONNECT_TIMEOUT_MS) return
-    if (this.isReady && this.link?.refresh) this.link.refresh()
-    else this.close()
+    const { link } = this
+    if (this.isReady && link?.refresh) {
+      link.refresh()
+      return
+    }
+    // On a Cluster, healthy nodes may still owe it replies.
+    setTimeout(() => link?.destroy(), RETIREMENT_MS).unref()
+    this.link = undefined
+    this.isReady = false
   }
 
   close(): void {

@@ -34,6 +34,9 @@ export interface NodeSentinel extends NodeClient {
 /** A caller's own mapping of reply types must not apply to the script's replies. */
 const PLAIN_REPLIES = { commandOptions: { typeMapping: {} }, clientSideCache: undefined }
 
+/** One dead node must not fail the connection to the others. */
+const PRIMARIES_ON_DEMAND = { useReplicas: false, minimizeConnections: true }
+
 function withoutRetries(options: ClientOptions | undefined): object {
   const socket = {
     ...options?.socket,
@@ -66,7 +69,10 @@ export function nodeRedisConnection(model: NodeRedis): Connection {
 export function nodeClusterConnection(model: NodeCluster): Connection {
   return new LinkedConnection(true, () => {
     const defaults = withoutRetries(model._options?.defaults)
-    const client = model.duplicate({ defaults, useReplicas: false, ...PLAIN_REPLIES })
+    const client = model.duplicate({ defaults, ...PRIMARIES_ON_DEMAND, ...PLAIN_REPLIES })
+    client.on('node-connect', () => {
+      for (const node of client.masters) node.client?.unref()
+    })
     return linkOf(client, (name, args, key) => client.sendCommand(key, false, [name, ...args]))
   })
 }

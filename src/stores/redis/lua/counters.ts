@@ -91,13 +91,14 @@ function showState(cell: Cell): void {
   if (cell.entries !== undefined) showLog(cell.entries as Log)
 }
 
-export function decide(step: DecideStep): void {
+export function decide(step: DecideStep, takers: number): void {
   const { demands, mode } = step
   const firstKey = takeKeys(step.keys)
   const last = demands.length - 1
   for (const i of $range(0, last)) {
     const demand = demands[i] as KeyedDemand
     cells[i] = cellOf(firstKey + demand.key, demand)
+    if (takers > 1) demand.cost = takers
   }
   const isCharged = decideGroup(demands, cells, mode, now, groupReadings) && mode !== Mode.Peek
   const isBrief = isCharged && step.isPlain
@@ -116,6 +117,9 @@ export function decide(step: DecideStep): void {
     if (isCharged) keep(firstKey + (demands[i] as KeyedDemand).key, cell, reading)
     else showState(cell)
   }
+  if (takers === 1) return
+  if (isBrief) reply.push((groupReadings[0] as Reading).charged)
+  for (const i of $range(0, last)) (demands[i] as KeyedDemand).cost = 1
 }
 
 export function adjustCounter(step: AdjustStep): void {

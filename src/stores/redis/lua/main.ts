@@ -8,26 +8,21 @@ import { KEYS, type Score } from './runtime.js'
 let gateScores: Score[] | undefined
 let gatesTaken = 0
 
-function decideBehindGates(step: DecideStep, scores: Score[]): void {
+function decideBehindGates(step: DecideStep, takers: number, scores: Score[]): void {
   if (showMark(scores, gatesTaken, step.gates)) takeKeys(step.keys)
-  else decide(step)
+  else decide(step, takers)
   gatesTaken += step.gates
 }
 
-function runSteps(): void {
-  const { steps, order } = request
-  for (const i of $range(0, order.length - 1)) {
-    const step = steps[order[i] as number] as Step
-    if (step.op === Op.Decide) {
-      if (gateScores === undefined) decide(step)
-      else decideBehindGates(step, gateScores)
-    } else if (step.op === Op.Adjust) adjustCounter(step)
-    else if (step.op === Op.Reset) resetCounter(step)
-    else if (step.op === Op.SetMark) reply[reply.length] = setMark(step)
-    else if (step.op === Op.ClearMark) reply[reply.length] = clearMark(step) ? 1 : 0
-    else listMarks(step)
-  }
-  saveCounters()
+function runStep(step: Step, takers: number): void {
+  if (step.op === Op.Decide) {
+    if (gateScores === undefined) decide(step, takers)
+    else decideBehindGates(step, takers, gateScores)
+  } else if (step.op === Op.Adjust) adjustCounter(step)
+  else if (step.op === Op.Reset) resetCounter(step)
+  else if (step.op === Op.SetMark) reply.push(setMark(step))
+  else if (step.op === Op.ClearMark) reply.push(clearMark(step) ? 1 : 0)
+  else listMarks(step)
 }
 
 function runRequest(): Status {
@@ -38,7 +33,14 @@ function runRequest(): Status {
     if (request.gateIds === undefined) return Status.NeedsGates
     gateScores = healing<Score[]>('ZMSCORE', marks, ...request.gateIds)
   }
-  runSteps()
+  const { steps, order } = request
+  let takers = 1
+  for (const i of $range(0, order.length - 1)) {
+    const entry = order[i] as number
+    if (entry >= 0) runStep(steps[entry] as Step, takers)
+    takers = entry < 0 ? -entry : 1
+  }
+  saveCounters()
   return gateScores === undefined ? Status.Done : Status.DoneWithMarks
 }
 

@@ -98,15 +98,17 @@ export function listMarks(step: ListMarksStep): void {
   const labels = takeKey()
   const page = healing<[string, string[]]>('ZSCAN', marks, step.cursor, 'COUNT', LISTED_AT_ONCE)
   const found = page[1]
+  const ids: string[] = []
+  for (let i = 0; i < found.length; i += 2) ids.push(found[i] as string)
   reply.push(page[0])
-  reply.push(found.length / 2)
-  for (let i = 0; i < found.length; i += 2) {
-    const id = found[i] as string
-    const [code, remainingMs] = readScore(found[i + 1])
-    const label = healing<string | false>('HGET', labels, id)
-    reply.push(id)
+  reply.push(ids.length)
+  if (ids.length === 0) return
+  const texts = healing<(string | false)[]>('HMGET', labels, ...ids)
+  for (let i = 0; i < ids.length; i++) {
+    const [code, remainingMs] = readScore(found[2 * i + 1])
+    reply.push(ids[i] as string)
     reply.push(code)
     reply.push(remainingMs)
-    reply.push(label === false ? '' : label)
+    reply.push(texts[i] || '')
   }
 }
