@@ -73,6 +73,7 @@ async function compare(work: Work, url: string, servers: RedisServer[]): Promise
     return { perSecond: decisions / seconds, redisMicroseconds }
   }
 
+  await workerOf('Headgate').run(2 * HEAT_MS)
   const heats: [string, number][] = []
   for (const name of PEER_NAMES) {
     await workerOf(name).run(HEAT_MS)

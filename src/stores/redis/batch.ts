@@ -3,7 +3,7 @@ import type { Charge, Group } from '../store.js'
 import type { Keys, Shard } from './keys.js'
 import { type DecideStep, type KeyedDemand, Op, type Request, type Step } from './protocol.js'
 import type { Reply, SharedOutcome } from './reply.js'
-import { canMerge, isSameGroup, type Shapes } from './steps.js'
+import { canMerge, isOneUnit, isSameGroup, type Shapes } from './steps.js'
 
 /** Small enough that Redis is never held long, and works on one batch while the next fills. */
 const MOST_STEPS = 64
@@ -85,18 +85,22 @@ export class Batch {
     const steps: string[] = []
     const order: number[] = []
     for (const call of this.calls) {
-      let json: string
-      if ('group' in call) {
-        const shape = this.shapes.of(call.group)
-        json = shape.json
-        this.name(call.group, shape.step, keys, gateIds)
-        if (call.callers.length > 1) order.push(-call.callers.length)
-      } else {
-        json = JSON.stringify(call.step)
+      if (!('group' in call)) {
+        order.push(steps.push(JSON.stringify(call.step)) - 1)
         keys.push(...call.keys)
+        continue
       }
-      const index = steps.indexOf(json)
-      order.push(index < 0 ? steps.push(json) - 1 : index)
+      const { group, callers } = call
+      const { step, json } = this.shapes.of(group)
+      if (!steps.includes(json)) steps.push(json)
+      this.name(group, step, keys, gateIds)
+      if (callers.length === 1 && group.charges.every(isOneUnit)) {
+        order.push(steps.indexOf(json))
+        continue
+      }
+      // Several callers ask for a unit each, and as many as fit are charged.
+      order.push(~steps.indexOf(json))
+      for (const { cost, min } of group.charges) order.push(cost * callers.length, min)
     }
     if (hasGates) keys.push(this.shard.marks)
     const rest: Omit<Request, 'steps'> = { deadline, now, hasGates, gateIds, order }

@@ -15,8 +15,8 @@ export interface Request {
   readonly gateIds: readonly string[] | undefined
   readonly steps: readonly Step[]
   /**
-   * Indexes into `steps`. Each uses up the next of the keys and the gates. A negative number
-   * before an index says how many callers take one unit each; as many as fit are charged.
+   * Indexes into `steps`. Each uses up the next of the keys and the gates. A decision that is not
+   * for one unit of everything is given as `~index`, then each demand's cost and least cost.
    */
   readonly order: readonly number[]
 }
@@ -49,8 +49,8 @@ export enum MarkCode {
 
 /**
  * Begins the answer to a decision. A plain step that was allowed has none: its answer is only
- * `available`, which is then never negative, and `resetMs` for each demand, and then how many
- * callers were charged, if there were several.
+ * `available`, which is then never negative, and `resetMs` for each demand, and then what it
+ * charged, if it would have taken less than its cost.
  */
 export enum Answer {
   /** Then a whole reading for each demand. */
@@ -68,7 +68,9 @@ export interface StoredCounter {
 }
 
 export interface KeyedDemand extends Demand, StoredCounter {
+  /** Both are 1, except while the script runs a decision that gave its own. */
   cost: number
+  min: number
   /** Which of the step's keys holds the counter, from 0. */
   readonly key: number
 }
@@ -78,7 +80,7 @@ export interface DecideStep {
   readonly mode: Mode
   readonly keys: number
   readonly gates: number
-  /** Whether, if it allows, every cost is charged in whole, with no delay and no stamp. */
+  /** Whether an allowance has no delay, no stamp and no very large number. */
   readonly isPlain: boolean
   readonly demands: readonly KeyedDemand[]
 }

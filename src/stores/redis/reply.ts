@@ -72,22 +72,19 @@ export class Reply {
     let allowed = true
     for (let i = 0; i < charges.length; i++) {
       const charge = charges[i] as Charge
-      const reading = isBrief ? this.taken(charge) : this.reading()
+      const reading = isBrief ? this.taken(charge.cost * takers, charge.min) : this.reading()
       readings[i] = reading
       if (reading.retryAfterMs > 0) allowed = false
       snapshots?.push(this.snapshot(charge))
     }
-    if (isBrief && takers > 1) {
-      const charged = this.number()
-      for (const reading of readings) reading.charged = charged
-    }
     return { allowed, readings, mark: undefined, snapshots }
   }
 
-  private taken({ cost }: Charge): Reading {
+  private taken(cost: number, min: number): Reading {
     const available = this.number()
     const resetMs = this.number()
-    return { available, resetMs, retryAfterMs: 0, delayMs: 0, charged: cost, stamp: 0 }
+    const charged = min < cost ? this.number() : cost
+    return { available, resetMs, retryAfterMs: 0, delayMs: 0, charged, stamp: 0 }
   }
 
   private snapshot({ rate }: Charge): Snapshot {

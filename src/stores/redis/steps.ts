@@ -28,24 +28,24 @@ function keyOwner(charges: readonly Charge[], index: number): number {
 }
 
 /** Whether the reading of an allowed take has small numbers and no delay. */
-function isPlainCharge({ rate, cost, min }: Charge): boolean {
+function isPlainCharge({ rate }: Charge): boolean {
   const isQuickToRefill = rate.capacity * rate.window <= rate.limit * 2 ** 50
-  return cost === min && rate.kind !== Kind.LeakyBucket && isQuickToRefill
+  return rate.kind !== Kind.LeakyBucket && isQuickToRefill
 }
 
 function decideStep({ mode, charges, gates }: Group): DecideStep {
   const demands: KeyedDemand[] = []
   let keys = 0
-  charges.forEach(({ rate: counter, cost, min }, index) => {
+  charges.forEach(({ rate: counter }, index) => {
     const key = demands[keyOwner(charges, index)]?.key ?? keys++
     const { rate, id } = storedCounter(counter)
-    demands.push({ rate, id, key, cost, min })
+    demands.push({ rate, id, key, cost: 1, min: 1 })
   })
   const isPlain = mode === Mode.Take && charges.length > 0 && charges.every(isPlainCharge)
   return { op: Op.Decide, mode, keys, gates: gates.length, isPlain, demands }
 }
 
-/** The step of every group that differs from `model` only in its subjects. */
+/** The step of every group that differs from `model` only in its subjects and costs. */
 export interface Shape {
   readonly model: Group
   readonly step: DecideStep
@@ -69,14 +69,13 @@ export class Shapes {
   }
 }
 
-/** Whether two groups make the same step: they differ in nothing but their subjects. */
+/** Whether two groups make the same step: they differ in nothing but subjects and costs. */
 function haveSameShape(a: Group, b: Group): boolean {
   if (a.mode !== b.mode || a.charges.length !== b.charges.length) return false
   if (a.gates.length !== b.gates.length) return false
   for (let i = 0; i < a.charges.length; i++) {
     const ours = a.charges[i] as Charge
     const theirs = b.charges[i] as Charge
-    if (ours.cost !== theirs.cost || ours.min !== theirs.min) return false
     if (!isSameCounter(ours.rate, theirs.rate)) return false
     if (i > 0 && keyOwner(a.charges, i) !== keyOwner(b.charges, i)) return false
   }
@@ -86,7 +85,10 @@ function haveSameShape(a: Group, b: Group): boolean {
 export function isSameGroup(a: Group, b: Group): boolean {
   if (!haveSameShape(a, b)) return false
   for (let i = 0; i < a.charges.length; i++) {
-    if ((a.charges[i] as Charge).subject !== (b.charges[i] as Charge).subject) return false
+    const ours = a.charges[i] as Charge
+    const theirs = b.charges[i] as Charge
+    if (ours.subject !== theirs.subject) return false
+    if (ours.cost !== theirs.cost || ours.min !== theirs.min) return false
   }
   for (let i = 0; i < a.gates.length; i++) {
     const ours = a.gates[i] as Gate
@@ -102,9 +104,13 @@ export function isSameGroup(a: Group, b: Group): boolean {
  */
 export function canMerge({ mode, charges }: Group): boolean {
   if (mode !== Mode.Take || charges.length === 0) return false
-  for (const { rate, cost, min } of charges) {
-    const isBucket = rate.kind === Kind.TokenBucket || rate.kind === Kind.LeakyBucket
-    if (cost !== 1 || min !== 1 || isBucket) return false
-  }
-  return true
+  return charges.every(isOneUnit) && !charges.some(isBucket)
+}
+
+export function isOneUnit({ cost, min }: Charge): boolean {
+  return cost === 1 && min === 1
+}
+
+function isBucket({ rate }: Charge): boolean {
+  return rate.kind === Kind.TokenBucket || rate.kind === Kind.LeakyBucket
 }

@@ -91,35 +91,33 @@ function showState(cell: Cell): void {
   if (cell.entries !== undefined) showLog(cell.entries as Log)
 }
 
-export function decide(step: DecideStep, takers: number): void {
+export function decide(step: DecideStep): void {
   const { demands, mode } = step
   const firstKey = takeKeys(step.keys)
   const last = demands.length - 1
   for (const i of $range(0, last)) {
     const demand = demands[i] as KeyedDemand
     cells[i] = cellOf(firstKey + demand.key, demand)
-    if (takers > 1) demand.cost = takers
   }
   const isCharged = decideGroup(demands, cells, mode, now, groupReadings) && mode !== Mode.Peek
   const isBrief = isCharged && step.isPlain
   if (!isBrief) reply.push(isCharged ? Answer.Allowed : Answer.NotCharged)
 
   for (const i of $range(0, last)) {
+    const demand = demands[i] as KeyedDemand
     const cell = cells[i] as Cell
     const reading = groupReadings[i] as Reading
     if (isBrief) {
       const end = reply.length
       reply[end] = reading.available
       reply[end + 1] = reading.resetMs
+      if (demand.min < demand.cost) reply[end + 2] = reading.charged
     } else {
       showReading(reading)
     }
-    if (isCharged) keep(firstKey + (demands[i] as KeyedDemand).key, cell, reading)
+    if (isCharged) keep(firstKey + demand.key, cell, reading)
     else showState(cell)
   }
-  if (takers === 1) return
-  if (isBrief) reply.push((groupReadings[0] as Reading).charged)
-  for (const i of $range(0, last)) (demands[i] as KeyedDemand).cost = 1
 }
 
 export function adjustCounter(step: AdjustStep): void {
