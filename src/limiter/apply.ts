@@ -50,10 +50,7 @@ export function applyClaims(
   if (!isPromise(outcome)) return verdictsOf(outcome, store, claims, mode, gates)
   return outcome.then(
     (answer) => verdictsOf(answer, store, claims, mode, gates),
-    (error: unknown) => {
-      if (!isStoreError(error)) throw error
-      return withoutStore(store, claims, mode, gates)
-    },
+    (error: unknown) => withoutStore(error, store, claims, mode, gates),
   )
 }
 
@@ -69,7 +66,7 @@ function joined<T>(
   return items
 }
 
-function verdictsOf(
+export function verdictsOf(
   { readings, mark }: Outcome,
   store: Store,
   claims: readonly Claim[],
@@ -86,7 +83,7 @@ function verdictsOf(
   })
 }
 
-function bindingDecision({ by, charges }: Claim, readings: readonly Reading[]): Decision {
+export function bindingDecision({ by, charges }: Claim, readings: readonly Reading[]): Decision {
   let binding: Decision | undefined
   for (let i = 0; i < charges.length; i++) {
     const decision = decisionOf(by.name, (charges[i] as LimitCharge).rate, readings[i] as Reading)
@@ -141,12 +138,14 @@ function obeyMark(
   })
 }
 
-function withoutStore(
+export function withoutStore(
+  error: unknown,
   store: Store,
   claims: readonly Claim[],
   mode: Mode,
   gates: readonly Gate[],
 ): Verdict[] {
+  if (!isStoreError(error)) throw error
   const fails = ({ by, charges }: Claim): boolean =>
     by.onStoreError === 'fail' && charges.length > 0
   const anyFails = claims.some(fails)

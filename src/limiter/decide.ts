@@ -1,8 +1,8 @@
 // The one primitive under `take`, `peek` and `reserve`, for one limiter or several at once.
 import { Mode } from '../algorithms/types.js'
-import { type Gate, ignoreStoreError, type Store } from '../stores/store.js'
+import { type Gate, ignoreStoreError, type Outcome, type Store } from '../stores/store.js'
 import { allOf, andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js'
-import { applyClaims, type Verdict } from './apply.js'
+import { applyClaims, bindingDecision, type Verdict, verdictsOf, withoutStore } from './apply.js'
 import type { Claim } from './claim.js'
 import { type Decision, tighterOf } from './decision.js'
 import { isOwnCount } from './key.js'
@@ -38,6 +38,27 @@ export function decide(
     : applyClaims(store, claims, mode, gates)
   if (isPromise(verdicts)) return verdicts.then((answered) => conclude(answered, mode))
   return conclude(verdicts, mode)
+}
+
+/** The decision on one claim. A shared store's allowance takes one promise, not three. */
+export function decideOne(claim: Claim, mode: Mode): MaybePromise<Decision> {
+  const { by, charges, gates } = claim
+  const { store } = by
+  if (store.sync || by.shadow) return andThen(decide([claim], mode), decisionOfRuling)
+  return (store.apply({ mode, charges, gates }) as Promise<Outcome>).then(
+    (outcome) => {
+      if (outcome.allowed && !by.events.active) return bindingDecision(claim, outcome.readings)
+      return decisionFrom(verdictsOf(outcome, store, [claim], mode, NO_GATES), mode)
+    },
+    (error: unknown) => decisionFrom(withoutStore(error, store, [claim], mode, NO_GATES), mode),
+  )
+}
+
+const decisionOfRuling = (ruling: Ruling): Decision => ruling.decision
+
+function decisionFrom(verdicts: MaybePromise<Verdict[]>, mode: Mode): MaybePromise<Decision> {
+  const ruling = andThen(verdicts, (answered) => conclude(answered, mode))
+  return andThen(ruling, decisionOfRuling)
 }
 
 function applyApart(

@@ -16,7 +16,7 @@ import {
   subjectFor,
 } from './charges.js'
 import type { Claim, Claimant, StoreErrorPolicy } from './claim.js'
-import { decide, type Ruling } from './decide.js'
+import { decide, decideOne } from './decide.js'
 import { type Decision, decisionOf, remainingOf } from './decision.js'
 import { type LimiterEvents, STORE_EVENTS } from './events.js'
 import { forgetLocally } from './fallback.js'
@@ -51,8 +51,6 @@ const CHOICE_OPTIONS = ['plan', 'overrides', 'anchor']
 const TAKE_OPTIONS = ['cost', ...CHOICE_OPTIONS]
 const RESERVE_OPTIONS = ['min', ...TAKE_OPTIONS]
 const NO_OPTIONS = {}
-
-const decisionOfRuling = (ruling: Ruling): Decision => ruling.decision
 
 export class Limiter<S extends Store = Store, PlanName extends string = string>
   implements Claimant
@@ -222,7 +220,7 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
       if (mode === Mode.Take && this.hasLeases) {
         throw new TypeError(`"${this.name}" limits concurrency: call reserve, and settle the hold`)
       }
-      return andThen(decide([this.claim(key, options)], mode), decisionOfRuling)
+      return decideOne(this.claim(key, options), mode)
     })
   }
 
