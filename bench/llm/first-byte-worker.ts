@@ -8,14 +8,11 @@ export type Route = 'direct' | 'memory' | 'redis' | 'gateway' | 'gatewayMetered'
 /** Median milliseconds. */
 export type FirstBytes = Record<Route, number>
 
-const WARM_UP = 200
+const WARM_UP = 1000
 const CALLS = 200
 const SENTENCE = 'Whoever keeps the gate must know how much water has already gone through it.\n'
 
-const [provider, gateway, url, size] = process.argv.slice(2) as [string, string, string, string]
-const content = SENTENCE.repeat(Math.ceil(Number(size) / SENTENCE.length))
-const body = JSON.stringify({ model: 'm', messages: [{ role: 'user', content }], stream: true })
-const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body }
+const [provider, gateway, url, ...sizes] = process.argv.slice(2) as [string, string, string]
 
 const limits = { limit: 1e12, calendar: 'day' } as const
 const store = redisStore({ url })
@@ -24,12 +21,12 @@ const inRedis = createLimiter({ name: 'tokens', limits, store })
 const path = '/v1/chat/completions'
 
 // A `meteredFetch` is made for each call, as an application with many users does.
-const ROUTES: Record<Route, () => Promise<Response>> = {
-  direct: () => fetch(provider + path, init),
-  memory: () => meteredFetch({ limiter: inMemory, key: 'ann' })(provider + path, init),
-  redis: () => meteredFetch({ limiter: inRedis, key: 'ann' })(provider + path, init),
-  gateway: () => fetch(`${gateway}/plain${path}`, init),
-  gatewayMetered: () => fetch(`${gateway}/metered${path}`, init),
+const ROUTES: Record<Route, (init: RequestInit) => Promise<Response>> = {
+  direct: (init) => fetch(provider + path, init),
+  memory: (init) => meteredFetch({ limiter: inMemory, key: 'ann' })(provider + path, init),
+  redis: (init) => meteredFetch({ limiter: inRedis, key: 'ann' })(provider + path, init),
+  gateway: (init) => fetch(`${gateway}/plain${path}`, init),
+  gatewayMetered: (init) => fetch(`${gateway}/metered${path}`, init),
 }
 
 async function firstByteMs(send: () => Promise<Response>): Promise<number> {
@@ -41,11 +38,20 @@ async function firstByteMs(send: () => Promise<Response>): Promise<number> {
   return (first as number) - start
 }
 
-const routes = Object.entries(ROUTES).map(([name, send]) => ({ name, send, times: [] as number[] }))
-for (let call = 0; call < WARM_UP + CALLS; call++) {
-  for (const { send, times } of routes) times.push(await firstByteMs(send))
-  routes.push(...routes.splice(0, 1))
+async function measure(promptBytes: number, calls: number): Promise<FirstBytes> {
+  const content = SENTENCE.repeat(Math.ceil(promptBytes / SENTENCE.length))
+  const body = JSON.stringify({ model: 'm', messages: [{ role: 'user', content }], stream: true })
+  const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body }
+  const routes = Object.entries(ROUTES).map(([name, send]) => ({ name, send, ms: [] as number[] }))
+  for (let call = 0; call < calls; call++) {
+    for (const { send, ms } of routes) ms.push(await firstByteMs(() => send(init)))
+    routes.push(...routes.splice(0, 1))
+  }
+  return Object.fromEntries(routes.map(({ name, ms }) => [name, median(ms)])) as FirstBytes
 }
+
+await measure(1000, WARM_UP)
+const results: FirstBytes[] = []
+for (const size of sizes) results.push(await measure(Number(size), CALLS))
 await store.close()
-const medians = routes.map(({ name, times }) => [name, median(times.slice(WARM_UP))])
-console.log(JSON.stringify(Object.fromEntries(medians)))
+console.log(JSON.stringify(results))

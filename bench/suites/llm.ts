@@ -47,19 +47,16 @@ export async function run(): Promise<void> {
   const provider = await startProvider({ answerTokens: 3 })
   const [redis, gateway] = await Promise.all([startRedis(), startGateway(provider.url)])
   try {
-    const rows: string[][] = []
-    for (const bytes of PROMPT_BYTES) {
-      const rounds: FirstBytes[] = []
-      for (let round = 0; round < ROUNDS; round++) {
-        rounds.push(await inProcess(WORKER, provider.url, gateway.url, redis.url, bytes))
-        provider.calls.length = 0
-      }
-      const added = COMPARED.map(([, metered, plain]) =>
-        rounds.map((it) => it[metered] - it[plain]),
-      )
-      const columns = [rounds.map((it) => it.direct), ...added].map(median)
-      rows.push([bytes, ...columns].map(figure))
+    const rounds: FirstBytes[][] = []
+    for (let round = 0; round < ROUNDS; round++) {
+      rounds.push(await inProcess(WORKER, provider.url, gateway.url, redis.url, ...PROMPT_BYTES))
+      provider.calls.length = 0
     }
+    const rows = PROMPT_BYTES.map((bytes, index) => {
+      const runs = rounds.map((round) => round[index] as FirstBytes)
+      const added = COMPARED.map(([, metered, plain]) => runs.map((it) => it[metered] - it[plain]))
+      return [bytes, ...[runs.map((it) => it.direct), ...added].map(median)].map(figure)
+    })
     const header = ['prompt bytes', 'plain fetch', ...COMPARED.map(([title]) => `+ ${title}`)]
     printTable('Milliseconds to the first byte of a stream', header, rows)
   } finally {

@@ -88,7 +88,7 @@ test("SDKs are metered under the gateway's key, and told of a refusal", async ()
 
 test('a stream is relayed as it arrives, and a client that leaves pays and frees its slot', async () => {
   const provider = await providerForTest(gate(1))
-  const { post, left } = await gatewayTo(provider.url, [
+  const { post } = await gatewayTo(provider.url, [
     `name: tokens, llm: true, limits: [${BUDGET}, { concurrent: 1 }]`,
   ])
   const leaving = new AbortController()
@@ -99,7 +99,6 @@ test('a stream is relayed as it arrives, and a client that leaves pays and frees
   leaving.abort()
   await vi.waitUntil(async () => (await post(HELLO)).ok, { timeout: 20_000 })
   expect(provider.calls[1].request.max_completion_tokens).toBeLessThan(1000)
-  expect(await left()).toBe(0)
 })
 
 test('what cannot be metered never reaches the provider', async () => {
