@@ -57,6 +57,17 @@ export function startBackend(): Promise<Server> {
   return nginx(`default_type application/json; return 200 '{"hello":"world"}';`)
 }
 
+/** Headgate with a policy file. It logs, as it would in earnest, to a file. */
+export function startPolicy(policy: object): Promise<Server> {
+  return start((port, folder) => {
+    const file = path.join(folder, 'headgate.json')
+    fs.writeFileSync(file, JSON.stringify({ ...policy, listen: port }))
+    const log = fs.openSync(path.join(folder, 'log'), 'w')
+    const env = { ...process.env, STATE_DIRECTORY: folder }
+    return spawn(process.execPath, [COMMAND, 'serve', file], { env, stdio: ['ignore', log, log] })
+  })
+}
+
 /** Each is one process with one limit for each client address. */
 export const PROXIES: Record<string, (upstream: string) => Promise<Server>> = {
   Headgate: (upstream: string): Promise<Server> =>
@@ -77,10 +88,19 @@ export const PROXIES: Record<string, (upstream: string) => Promise<Server>> = {
     ),
 }
 
-/** Requests a second over 64 connections. Throws unless every one of them succeeded. */
-export async function load(url: string, seconds: number, script?: string): Promise<number> {
+/** Requests a second over 64 connections. Throws unless every one succeeded, or `isRefused`. */
+export async function load(
+  url: string,
+  seconds: number,
+  script?: string,
+  isRefused = false,
+): Promise<number> {
   const args = ['-t1', '-c64', `-d${seconds}s`, ...(script ? ['-s', script] : []), `${url}/items/1`]
   const { stdout } = await promisify(execFile)(program('wrk'), args)
-  if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(`requests failed:\n${stdout}`)
+  const sent = /(\d+) requests in/.exec(stdout)?.[1]
+  const refused = /Non-2xx.*: (\d+)/.exec(stdout)?.[1]
+  if (refused !== (isRefused ? sent : undefined) || stdout.includes('Socket errors')) {
+    throw new Error(`unexpected answers:\n${stdout}`)
+  }
   return Number(/Requests\/sec:\s*([\d.]+)/.exec(stdout)?.[1])
 }
