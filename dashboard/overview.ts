@@ -46,7 +46,7 @@ export function drawOverview(overview: Overview): void {
     const counts = overview.requests[outcome]
     const rate = sum(counts.slice(-RATE_SECONDS)) / RATE_SECONDS
     setText(outcome, figure(sum(counts)))
-    setText(`${outcome}-rate`, `in 5 min, now ${figure(rate)}/s`)
+    setText(`${outcome}-rate`, `in 5 min, now\u00a0${figure(rate)}/s`)
   }
   drawStore(overview.store)
   drawFirewalls(overview.firewalls)

@@ -136,7 +136,7 @@ export class Operator {
 
   /** Login rules count accounts apart from their limiters. Gives a label for each that took it. */
   private resetInSteps(order: Order): Promise<string[]> {
-    const { parts = {} } = parseCaller(text(order.caller, ['caller']).trim())
+    const { parts = {} } = parseCaller(text(order.caller, ['caller']).trim(), String)
     const rules = this.surroundings.watched.policies.flatMap((it) => [...it.rules.byName.values()])
     const wanted = rules.filter(({ name }) => (order.rule ?? name) === name)
     return Promise.all(wanted.flatMap(({ step }) => step?.reset?.(parts) ?? []))
