@@ -59,7 +59,7 @@ function randomNumbers(): () => number {
 function hitAt(index: number, random: () => number): Hit {
   const client = Math.floor(CLIENTS * random() ** 4)
   const [high, low] = [client >> 8, client & 255]
-  const address = client % 10 === 9 ? `2001:db8:${high}:${low}00::1` : `100.${high}.${low}.7`
+  const address = client % 10 === 9 ? `2001:db8:${client.toString(16)}::1` : `203.${high}.${low}.7`
   const lateMs = random() < 0.1 ? random() * 60_000 : 0
   const date = new Date(Date.UTC(2027, 0, 1) + (index * 1000) / PER_SECOND - lateMs)
   const id = Math.floor(random() * 100_000)

@@ -36,7 +36,7 @@ async function linesPerSecond(folder: string, name: string): Promise<number> {
   const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: folder })
   const seconds = (performance.now() - start) / 1000
   const { requests, skipped, refused, late } = JSON.parse(stdout)
-  if (requests + skipped !== LINES[log] || refused === 0 || late > 0) {
+  if (requests + skipped !== LINES[log] || skipped > requests / 1000 || refused === 0 || late > 0) {
     throw new Error(`${name} did not do the work: ${stdout.slice(0, 200)}`)
   }
   return LINES[log] / seconds

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { LineSplitter, LONGEST_LINE_BYTES } from '../../src/cli/replay/lines.js'
+import { parseUsualLine, usualLineTime } from '../../src/cli/replay/formats/combined.js'
+import { LineSplitter, LONGEST_LINE } from '../../src/cli/replay/lines.js'
 import { parseLine } from '../../src/cli/replay/parse-line.js'
 import { parseTime } from '../../src/cli/replay/time.js'
 
@@ -130,6 +131,8 @@ it('gives an entry or a reason for any damage', () => {
     for (const [at, length, text] of changes)
       line = line.slice(0, at) + text + line.slice(at + length)
     const parsed = parseLine(line.trim())
+    const time = usualLineTime(line.trim())
+    if (time !== undefined) expect(parseUsualLine(line.trim(), time)).toEqual(parsed)
     if (typeof parsed === 'string') return
     expect(Number.isSafeInteger(parsed.time)).toBe(true)
     for (const text of [parsed.target, parsed.method, parsed.headers.get('x-forwarded-for')]) {
@@ -139,15 +142,24 @@ it('gives an entry or a reason for any damage', () => {
   fc.assert(property, { numRuns: 2000 })
 })
 
+it('ends a line at LF, CRLF or CR, also between chunks', () => {
+  const splitter = new LineSplitter()
+  const lines = [...'a\r\nb\rc\n\r\n'].flatMap((it) => splitter.write(Buffer.from(it)))
+  expect(lines).toEqual(['a', 'b', 'c', ''])
+})
+
 it('splits the same lines wherever the chunks end, and bounds a long one', () => {
-  const longest = 'é'.repeat(LONGEST_LINE_BYTES / 2)
+  const longest = 'é'.repeat(LONGEST_LINE)
   const bytes = Buffer.from(`één\n\n${longest}\n${longest}x\n${longest.repeat(4)}\nlast`)
   const property = fc.property(fc.integer({ min: 999, max: 300_000 }), (size) => {
+    const splitter = new LineSplitter()
     const seen = []
-    const splitter = new LineSplitter({ line: (it) => seen.push(it), longLine: () => seen.push(0) })
-    for (let at = 0; at < bytes.length; at += size) splitter.write(bytes.subarray(at, at + size))
-    splitter.end()
-    expect(seen).toEqual(['één', '', longest, 0, 0, 'last'])
+    for (let at = 0; at < bytes.length; at += size) {
+      seen.push(...splitter.write(bytes.subarray(at, at + size)))
+    }
+    const shown = [...seen, splitter.end()].map((it) => (it.length > LONGEST_LINE ? 'long' : it))
+    expect(shown).toEqual(['één', '', longest, 'long', 'long', 'last'])
+    expect(seen[4].length).toBeLessThan(3 * LONGEST_LINE)
   })
   fc.assert(property, { numRuns: 10 })
 })

@@ -80,6 +80,16 @@ describe('the engine', () => {
     ])
   })
 
+  it('counts alike with one rule and with several', async () => {
+    const log = lines(5, (i) => line(i, A) + line(i, B) + line(i, A, 'GET /other'))
+    for (const more of ['', ', { name: spare, match: /spare, limits: 1/s }']) {
+      const policy = `deny: ${B}\nrules: [{ name: api, match: /, limits: 2/min }${more}]`
+      const report = await replayed(policy, log)
+      expect(report).toMatchObject({ refused: 8, denied: 5, ambiguous: 0, clientsRefused: 2 })
+      expect(report.rules[0]).toMatchObject({ matched: 5, refused: 3, clientsRefused: 1 })
+    }
+  })
+
   it('uses the logged status, user and forwarded address', async () => {
     const failures = 'rules: [{ name: login, limits: 2/min, countOnly: failed }]'
     const attempts = lines(5, (i) => line(i, A, 'POST /', 200) + line(i, B, 'POST /', 401))

@@ -27,7 +27,7 @@ export interface Explanation {
 function outcomeOf(
   policy: Policy<Caller>,
   { address }: Client,
-  rules: Rule<Caller>[] | undefined,
+  rules: readonly Rule<Caller>[] | undefined,
 ): [Outcome, string] {
   if (address && policy.deny.covers(address)) return ['denied', '403: the address is in deny']
   if (address && policy.exempt.has(address)) return ['exempt', 'the address is in exempt']

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path'
+import { setFlagsFromString } from 'node:v8'
 import type { Command } from 'commander'
 import { ConfigError, wholeNumber } from '../../support/options.js'
 import { printJson, printLines } from '../terminal.js'
@@ -23,6 +24,8 @@ function logsAt(paths: string[]): Log[] {
 
 async function run(policy: string, paths: string[], flags: ReplayFlags): Promise<void> {
   const top = wholeNumber(/^\d+$/.test(flags.top) ? +flags.top : flags.top, ['--top'], 0, MOST_TOP)
+  // Or V8 learns from the few entries that wait to put them all where collecting is costly.
+  setFlagsFromString('--no-allocation-site-pretenuring')
   const { PolicyFile } = await import('../../gateway/policy-file.js')
   const { replay } = await import('./replay.js')
   const report = await replay(PolicyFile.read(policy), logsAt(paths), top)

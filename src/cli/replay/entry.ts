@@ -1,4 +1,5 @@
 import { parseAddress } from '../../http/address/address.js'
+import { copied } from './lines.js'
 
 /** What a line says of a request. A part that the line lacks is undefined. */
 export interface LoggedRequest {
@@ -35,12 +36,13 @@ export function entryOf(
 }
 
 export function isAddress(text: string): boolean {
-  return parseAddress(text) !== undefined
+  // The parser remembers IPv6 addresses.
+  return parseAddress(text.includes(':') ? copied(text) : text) !== undefined
 }
 
-const PLACEHOLDERS = ['', '-', '""', 'REDACTED']
+const PLACEHOLDERS = ['', '""', 'REDACTED']
 
 /** Turns what servers write for a missing or hidden value into nothing. */
 export function known(value: string | undefined): string | undefined {
-  return value === undefined || PLACEHOLDERS.includes(value) ? undefined : value
+  return value === undefined || value === '-' || PLACEHOLDERS.includes(value) ? undefined : value
 }

@@ -1,10 +1,10 @@
 import { pipeline, Readable } from 'node:stream'
+import { StringDecoder } from 'node:string_decoder'
 import zlib from 'node:zlib'
 
-export const LONGEST_LINE_BYTES = 128 * 1024
-export const CHUNK_BYTES = 128 * 1024
+export const LONGEST_LINE = 128 * 1024
+export const CHUNK_BYTES = 512 * 1024
 
-const NEWLINE = 0x0a
 const GZIP_FIRST_BYTE = 0x1f
 
 /** The bytes of a log, unzipped if they are gzip. An archive that is cut short gives what it has. */
@@ -25,51 +25,31 @@ export async function* unzipped(chunks: AsyncGenerator<Buffer>): AsyncGenerator<
   yield* pipeline(Readable.from(whole()), zlib.createGunzip(options), () => {})
 }
 
-export interface LineListener {
-  line(text: string): void
-  /** A line over `LONGEST_LINE_BYTES`, of which only the start was kept. */
-  longLine(start: string): void
-}
-
 /**
- * Cuts chunks into lines. Each is decoded on its own, because a piece of a larger string would
- * keep all of that string in memory.
+ * Cuts chunks into lines. Of a line over `LONGEST_LINE`, only enough is kept to show that it is.
+ * Lines are views of a chunk's text, so whatever is kept for long must be `copied`.
  */
 export class LineSplitter {
-  private rest: Buffer = Buffer.alloc(0)
+  private readonly decoder = new StringDecoder()
+  private rest = ''
+  private isAfterReturn = false
 
-  constructor(private readonly listener: LineListener) {}
-
-  private get isInsideLine(): boolean {
-    return this.rest.length > 0
+  write(chunk: Buffer): string[] {
+    const decoded = this.decoder.write(chunk)
+    // A chunk may end inside a CRLF.
+    const text = this.isAfterReturn && decoded[0] === '\n' ? decoded.slice(1) : decoded
+    this.isAfterReturn = decoded.endsWith('\r')
+    const lines = text.split(text.includes('\r') ? /\r\n?|\n/ : '\n')
+    lines[0] = this.rest.length > LONGEST_LINE ? this.rest : this.rest + lines[0]
+    this.rest = lines.pop() as string
+    return lines
   }
 
-  write(chunk: Buffer): void {
-    let start = 0
-    for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
-      if (this.isInsideLine) {
-        this.keep(chunk.subarray(start, end))
-        this.end()
-      } else {
-        this.emit(chunk, start, end)
-      }
-      start = end + 1
-    }
-    this.keep(chunk.subarray(start))
+  end(): string {
+    return this.rest + this.decoder.end()
   }
+}
 
-  end(): void {
-    if (this.isInsideLine) this.emit(this.rest, 0, this.rest.length)
-    this.rest = Buffer.alloc(0)
-  }
-
-  private keep(bytes: Buffer): void {
-    if (this.rest.length <= LONGEST_LINE_BYTES) this.rest = Buffer.concat([this.rest, bytes])
-  }
-
-  private emit(bytes: Buffer, start: number, end: number): void {
-    const text = bytes.toString('utf8', start, end)
-    if (end - start > LONGEST_LINE_BYTES) this.listener.longLine(text)
-    else this.listener.line(text)
-  }
+export function copied(text: string): string {
+  return Buffer.from(text).toString()
 }

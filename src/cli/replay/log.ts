@@ -1,6 +1,7 @@
 import fs from 'node:fs'
 import type { Entry, Skip } from './entry.js'
-import { CHUNK_BYTES, type LineListener, LineSplitter, unzipped } from './lines.js'
+import { usualLineTime } from './formats/combined.js'
+import { CHUNK_BYTES, LineSplitter, LONGEST_LINE, unzipped } from './lines.js'
 import { parseLine } from './parse-line.js'
 
 export interface SkippedLine {
@@ -22,6 +23,15 @@ export class LogError extends Error {
   override readonly name = 'LogError'
 }
 
+/**
+ * Usable lines, and the time of each. Where the time was cheap to find, a line stays text until its
+ * turn: holding it parsed would keep the garbage collector busy.
+ */
+export interface Batch {
+  readonly times: number[]
+  readonly lines: (Entry | string)[]
+}
+
 export const STANDARD_INPUT = '-'
 const SMALLEST_BATCH = 256
 
@@ -41,20 +51,20 @@ export class Log {
     }
   }
 
-  /** The entries in the log's own order, some hundreds at a time. No batch is empty. */
-  async *batches(listener?: LogListener): AsyncGenerator<Entry[]> {
+  /** The lines in the log's own order, some hundreds at a time. No batch is empty. */
+  async *batches(listener?: LogListener): AsyncGenerator<Batch> {
     const parser = new BatchParser(this.name, listener)
-    const splitter = new LineSplitter(parser)
+    const splitter = new LineSplitter()
     try {
       for await (const chunk of unzipped(this.stored(listener))) {
-        splitter.write(chunk)
-        if (parser.entries.length >= SMALLEST_BATCH) yield parser.entries.splice(0)
+        for (const line of splitter.write(chunk)) parser.line(line)
+        if (parser.batch.lines.length >= SMALLEST_BATCH) yield parser.take()
       }
     } catch (cause) {
       throw this.unreadable(cause)
     }
-    splitter.end()
-    if (parser.entries.length > 0) yield parser.entries
+    parser.line(splitter.end())
+    if (parser.batch.lines.length > 0) yield parser.take()
   }
 
   private async *stored(listener?: LogListener): AsyncGenerator<Buffer> {
@@ -73,8 +83,8 @@ export class Log {
   }
 }
 
-class BatchParser implements LineListener {
-  readonly entries: Entry[] = []
+class BatchParser {
+  batch: Batch = { times: [], lines: [] }
   private lineNumber = 0
 
   constructor(
@@ -86,14 +96,26 @@ class BatchParser implements LineListener {
     this.lineNumber += 1
     const text = untrimmed.trim()
     if (text === '') return
-    const parsed = parseLine(text)
+    const isTooLong = untrimmed.length > LONGEST_LINE
+    const time = isTooLong ? undefined : usualLineTime(text)
+    if (time !== undefined) {
+      this.keep(time, text)
+      return
+    }
+    const parsed = isTooLong ? 'too long' : parseLine(text)
     if (typeof parsed === 'string') this.skip(parsed, text)
-    else this.entries.push(parsed)
+    else this.keep(parsed.time, parsed)
   }
 
-  longLine(start: string): void {
-    this.lineNumber += 1
-    this.skip('too long', start)
+  take(): Batch {
+    const { batch } = this
+    this.batch = { times: [], lines: [] }
+    return batch
+  }
+
+  private keep(time: number, line: Entry | string): void {
+    this.batch.times.push(time)
+    this.batch.lines.push(line)
   }
 
   private skip(reason: Skip, text: string): void {

@@ -33,9 +33,11 @@ export async function replay(file: PolicyFile, logs: Log[], top: number): Promis
   }
   try {
     for await (const run of inTimeOrder(logs, listener)) {
-      for (const entry of run) {
-        const replayed = replayer.replay(entry)
-        if (isPromise(replayed)) await replayed
+      for (const second of run) {
+        for (const entry of second) {
+          const replayed = replayer.replay(entry)
+          if (isPromise(replayed)) await replayed
+        }
       }
     }
   } finally {

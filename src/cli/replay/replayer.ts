@@ -1,8 +1,8 @@
-import type { RequestView } from '../../http/exchange.js'
+import type { Admission, RequestView } from '../../http/exchange.js'
 import type { Policy } from '../../http/policy.js'
 import { memoryStore } from '../../stores/memory/memory-store.js'
 import type { Store } from '../../stores/store.js'
-import { andThen, type MaybePromise } from '../../support/maybe-promise.js'
+import { isPromise, type MaybePromise } from '../../support/maybe-promise.js'
 import { type ManualClock, manualClock } from '../../testing/manual-clock.js'
 import type { Entry } from './entry.js'
 import type { Tally } from './tally.js'
@@ -56,11 +56,15 @@ export class Replayer {
     const { clock, policy } = this.passAt(entry.time)
     if (entry.time !== clock.now()) clock.set(entry.time)
     const request = new LoggedView(entry)
-    return andThen(policy.check(request), (admission) => {
-      const { status } = entry
-      admission.work?.end(status === undefined ? undefined : { status, header: noHeader })
-      this.tally.answered(request, admission, policy)
-    })
+    const checked = policy.check(request)
+    if (isPromise(checked)) return checked.then((it) => this.finish(request, it, policy))
+    return this.finish(request, checked, policy)
+  }
+
+  private finish(request: LoggedView, admission: Admission, policy: Policy<Entry>): void {
+    const { status } = request.native
+    admission.work?.end(status === undefined ? undefined : { status, header: noHeader })
+    this.tally.answered(request, admission, policy)
   }
 
   private passAt(time: number): Pass {

@@ -1,6 +1,7 @@
 import type { Rule } from '../../http/rule.js'
 import type { Visit } from '../../http/visit.js'
 import type { Entry } from './entry.js'
+import { copied } from './lines.js'
 
 export interface ClientCount {
   client: string
@@ -14,7 +15,8 @@ export class Refused {
 
   add(client: string): void {
     this.total += 1
-    this.byClient.set(client, (this.byClient.get(client) ?? 0) + 1)
+    const before = this.byClient.get(client) ?? 0
+    this.byClient.set(before === 0 ? copied(client) : client, before + 1)
   }
 
   top(count: number): ClientCount[] {

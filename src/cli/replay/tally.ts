@@ -24,13 +24,18 @@ export class Tally {
   readonly skipped = new Map<Skip, number>()
   readonly examples: SkippedLine[] = []
   private readonly owners = new WeakMap<Claimant, RuleTally>()
+  /** One plain rule needs no listener to tell what it did, and decides faster without. */
+  private sole: RuleTally | undefined
 
   watch(policy: Policy<Entry>): void {
     for (const [name, rule] of policy.rules.byName) {
       if (!rule.isExempt && !this.rules.has(name)) this.rules.set(name, new RuleTally(rule))
     }
-    policy.events.on('ruling', (event) => this.ruled(event, policy))
-    policy.events.on('denied', () => (this.denied += 1))
+    const [first] = this.rules.values()
+    const isSole =
+      this.rules.size === 1 && first?.rule.isPlain && first.rule.quota.by.isAddressAlone
+    if (isSole) this.sole = first
+    else policy.events.on('ruling', (event) => this.ruled(event, policy))
     policy.store.events.on('overflow', () => (this.hasOverflowed = true))
   }
 
@@ -41,9 +46,13 @@ export class Tally {
   ): void {
     this.requests += 1
     this.timeline.add(request.native.time, reply !== undefined)
+    if (this.sole !== undefined && decision !== undefined) this.sole.matched += 1
     if (reply === undefined) return
-    this.refused.add(policy.proxies.clientOf(request).key)
-    if (decision === undefined && reply.status === 400) this.ambiguous += 1
+    const client = policy.proxies.clientOf(request).key
+    this.refused.add(client)
+    if (decision !== undefined) this.sole?.refused.add(client)
+    else if (reply.status === 403) this.denied += 1
+    else this.ambiguous += 1
   }
 
   skip(line: SkippedLine): void {

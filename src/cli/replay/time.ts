@@ -49,14 +49,19 @@ export function parseTime(value: unknown): number | undefined {
 
 const MOST_REMEMBERED = 1024
 const remembered = new Map<string, number>()
+let latestText = ''
+let latestTime: number | undefined
 
 /** Like `parseTime`, for logs in whole seconds, where many lines share a time. */
 export function parseRepeatedTime(text: string): number | undefined {
+  if (text === latestText) return latestTime
   let time = remembered.get(text)
   if (time === undefined) {
     time = fromText(text)
     if (remembered.size >= MOST_REMEMBERED) remembered.clear()
     if (time !== undefined) remembered.set(text, time)
   }
+  latestText = text
+  latestTime = time
   return time
 }
