@@ -3,6 +3,7 @@ import http, { IncomingMessage, ServerResponse } from 'node:http'
 import net, { type AddressInfo, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
+import { consoleLogger } from '../support/logger.js'
 import { ConfigError, type OptionPath } from '../support/options.js'
 import type { ListenAddress } from './file/fields.js'
 import type { Timeouts } from './settings.js'
@@ -81,6 +82,8 @@ export class Listener {
       const problem = LISTEN_PROBLEMS[code] ?? message
       throw new ConfigError(path, `cannot listen on ${host}:${port}: ${problem}`)
     }
+    // Failing to accept one connection, as when file handles run out, must not end the rest.
+    this.server.on('error', (error) => consoleLogger.warn(error.message))
     const bound = this.server.address() as AddressInfo
     return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`
   }
@@ -135,8 +138,14 @@ export class Listener {
     this.accept(request, response, 'websocket')
   }
 
-  /** Closes a connection that is idle, or whose client has stopped sending or reading. */
+  /** The silence may have been this process's own pause, so what has arrived is read first. */
   private onSilence(socket: Socket): void {
+    const { bytesRead } = socket
+    setImmediate(() => socket.bytesRead === bytesRead && this.closeIfStalled(socket))
+  }
+
+  /** Closes a connection that is idle, or whose client has stopped sending or reading. */
+  private closeIfStalled(socket: Socket): void {
     const response = this.connections.get(socket)
     const isAnswering = response !== undefined && !response.writableEnded
     const awaitsBody = isAnswering && !response.req.complete && response.req.readableLength === 0

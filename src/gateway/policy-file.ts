@@ -13,7 +13,7 @@ import {
   type OptionPath,
 } from '../support/options.js'
 import { parseFields } from './file/fields.js'
-import { FileError, readText, Source } from './file/source.js'
+import { FileError, type ParsedTexts, readText, Source } from './file/source.js'
 import type { Environment } from './file/variables.js'
 import {
   firstIdentity,
@@ -45,6 +45,7 @@ export interface ReadOptions {
   environment?: Environment
   /** Told of each file just before it is read: the policy, then those that it names. */
   onRead?(file: string): void
+  parsed?: ParsedTexts
 }
 
 export interface CompileOptions<Request> {
@@ -86,7 +87,7 @@ export class PolicyFile {
   ) {
     const { flags = {}, environment = process.env } = options
     this.flags = flags
-    this.source = new Source(name, text, environment)
+    this.source = new Source(name, text, environment, options.parsed)
     this.values = this.locating(() => topLevel(this.source.value, flags))
     this.settings = this.locating(() => parseFields(settingsSchema, this.pick(OWN_FIELDS)))
     this.store = this.locating(() => readStore(this.values.store))
@@ -110,6 +111,7 @@ export class PolicyFile {
       const identify = options.identify ?? (asked.length > 0 ? fromFile : undefined)
       const given = { ...this.pick(POLICY_FIELDS), store, logger, identify }
       const policy: Policy<Request> = new Policy(given as PolicyOptions<Request>, kinds)
+      this.identity.apiKeys?.fitPlans(planNames(policy), logger)
       return policy
     })
   }
@@ -146,8 +148,8 @@ export class PolicyFile {
 
   /** Like `readNamed`, for YAML or JSON. */
   parseNamed(written: string, at: OptionPath): Source {
-    const { environment = process.env } = this.options
-    return new Source(this.resolve(written), this.readNamed(written, at), environment)
+    const { environment = process.env, parsed } = this.options
+    return new Source(this.resolve(written), this.readNamed(written, at), environment, parsed)
   }
 
   /** Runs `read`, and turns a `ConfigError` into a `FileError`. */
@@ -176,6 +178,10 @@ export class PolicyFile {
   private pick(names: readonly string[]): Record<string, unknown> {
     return Object.fromEntries(Object.entries(this.values).filter(([it]) => names.includes(it)))
   }
+}
+
+function planNames<Request>({ rules }: Policy<Request>): string[] {
+  return [...rules.byName.values()].flatMap((it) => [...it.quota.limiter.plans.byName.keys()])
 }
 
 function topLevel(written: unknown, { listen, upstream, limit }: Flags): Record<string, unknown> {

@@ -1,6 +1,8 @@
 // The life of the `serve` command: start, reload, and stop.
 import type { Logger } from 'pino'
 import { demoTips, EXAMPLE_POLICY, startDemoBackend } from './demo.js'
+import { parseAhead } from './file/parse-ahead.js'
+import type { ParsedTexts } from './file/source.js'
 import { Gateway } from './gateway.js'
 import { createLogger } from './log.js'
 import { type Flags, PolicyFile } from './policy-file.js'
@@ -15,6 +17,7 @@ function announce(line: string): void {
 /** Reads a policy file, and remembers what it read so that changes can be seen. */
 class FollowedFile {
   private versions: Versions = new Map()
+  private parsed: ParsedTexts = new Map()
 
   constructor(
     private readonly name: string,
@@ -24,18 +27,23 @@ class FollowedFile {
   read(): PolicyFile {
     this.versions = new Map()
     const onRead = (file: string): void => void this.versions.set(file, versionOf(file))
-    return PolicyFile.read(this.name, { flags: this.flags, onRead })
+    return PolicyFile.read(this.name, { flags: this.flags, onRead, parsed: this.parsed })
   }
 
   /** Reloads on a change and on SIGHUP. Returns a function that stops that. */
   follow(gateway: Gateway, logger: Logger): () => void {
-    const reload = (): void => {
+    let isReloading = false
+    const reload = async (): Promise<void> => {
+      if (isReloading) return
+      isReloading = true
       try {
+        this.parsed = await parseAhead([...this.versions.keys()], this.parsed)
         gateway.reload(this.read())
         logger.info(`reloaded ${this.name}`)
       } catch (error) {
         logger.error(`kept the running policy: ${(error as Error).message}`)
       }
+      isReloading = false
     }
     process.on('SIGHUP', reload)
     return watchFiles(() => this.versions, reload)

@@ -12,7 +12,7 @@ interface StoreType {
   readonly options: readonly string[]
   open(options: Options, logger: Logger): Promise<Store>
   /** For a store that `open` would put on the network at once: one that checks as it does. */
-  standIn?(options: Options): Promise<Store>
+  standIn?(options: Options, logger: Logger): Promise<Store>
 }
 
 const SHARED = ['url', 'prefix', 'secret', 'timeout']

@@ -142,7 +142,10 @@ rules: [{ name: api, by: user, plans: { free: 2/hour, pro: 9/hour } }]`
     ])
     const [key] = /hg_\S+/.exec(made.stderr) ?? ['']
     expect(made.stdout).not.toContain(key)
-    await gateway.edit(made.stdout + imported.stdout, 'keys.yaml')
+    // Large enough to be parsed on another thread.
+    const keys = `${made.stdout}${imported.stdout}# ${'-'.repeat(40_000)}\n`
+    expect(await gateway.edit(`${keys}- hash: 1`, 'keys.yaml')).toMatch(/kept.*keys\.yaml:5: /)
+    await gateway.edit(keys, 'keys.yaml')
     expect(await allowance(gateway.url, { 'x-api-key': key })).toBe('8 of 9')
     expect(await allowance(gateway.url, { 'x-api-key': 'old-1' })).toBe('7 of 9')
   })

@@ -164,6 +164,13 @@ describe('forward-auth', () => {
     expect(await statuses(asked)).toEqual([200, 200, 200, 429])
   })
 
+  test('keeps no slot, and says so once', async () => {
+    const { decisions, logs } = await apiFor()
+    const job = () => ask(decisions, '203.0.113.7', { 'x-forwarded-uri': '/jobs' })
+    expect(await statuses([job, job])).toEqual([200, 200])
+    expect(logs).toEqual([expect.stringContaining('forward-auth sees no response')])
+  })
+
   test('and the API need the token, if there is one', async () => {
     const { decisions, call } = await apiFor(`decisions: { listen: 0, token: ${TOKEN} }`)
     const peek = (authorization: string) =>

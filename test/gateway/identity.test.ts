@@ -118,12 +118,14 @@ describe('a JWT', () => {
 })
 
 test("API keys count for their owner, with the owner's plan and numbers", async () => {
-  const { url } = await gatewayWith('{ apiKeys: { file: keys.yaml } }', {
+  const { url, logs } = await gatewayWith('{ apiKeys: { file: keys.yaml } }', {
     'keys.yaml': `
       - { hash: "${hashKey('k1')}", user: ann, plan: pro }
-      - { hash: "${hashKey('k2').slice(7).toUpperCase()}", user: ann, plan: pro }
+      - { hash: "${hashKey('k2').slice(7).toUpperCase()}", user: ann, plan: PRO }
+      - { hash: "${hashKey('k4')}", plan: gold }
       - { hash: "${hashKey('k3')}", overrides: { n: 7 } }`,
   })
+  expect(logs).toEqual([expect.stringMatching(/plans that no rule has.*\["gold"\]/)])
   expect(await allowance(url, { 'x-api-key': 'k1' })).toBe('8 of 9')
   expect(await allowance(url, { authorization: 'bearer  k1' })).toBe('7 of 9')
   expect(await allowance(url, { 'x-api-key': 'junk', ...bearer('k2') })).toBe('6 of 9')
@@ -146,7 +148,7 @@ test('identity headers are believed from a trusted proxy, and stripped from anyo
 })
 
 describe('a look-up', () => {
-  async function lookingUp(settings = '') {
+  async function lookingUp(settings = '', timeout = '30s') {
     const service = { asked: [] as object[], answer: undefined as string | undefined }
     const url = await serve(({ headers }, response) => {
       const { host: _, connection: __, accept: ___, ...sent } = headers
@@ -156,7 +158,10 @@ describe('a look-up', () => {
       const body = service.answer ?? JSON.stringify({ user, plan: 'pro', org: null, more: 1 })
       response.writeHead(user ? 200 : 401).end(body)
     })
-    return { ...(await gatewayWith(`{ lookup: { url: "${url}", ${settings} } }`)), service }
+    return {
+      ...(await gatewayWith(`{ lookup: { url: "${url}", timeout: ${timeout}, ${settings} } }`)),
+      service,
+    }
   }
 
   test('is made once for a key or a session, and sent nothing else', async () => {
@@ -201,7 +206,7 @@ describe('a look-up', () => {
   })
 
   test('is not waited for past its timeout', async () => {
-    const { url, service } = await lookingUp('timeout: 20ms')
+    const { url, service } = await lookingUp('', '20ms')
     service.answer = 'silence'
     expect(await allowance(url, bearer('user1'))).toBe('2 of 3')
   })

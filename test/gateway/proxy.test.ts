@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
+import type http from 'node:http'
 import https from 'node:https'
 import path from 'node:path'
 import type { TLSSocket } from 'node:tls'
@@ -199,6 +200,18 @@ describe('a failing upstream', () => {
     }, 'rules: [{ name: a, limits: 1/hour, onLimit: stale }]')
     await expect(send(url)).rejects.toThrow(/aborted|hang up/)
     expect((await send(url)).status).toBe(429)
+  })
+
+  test('resets an HTTP/1.0 client, which would take a close for the end', async () => {
+    const held: http.ServerResponse[] = []
+    const client = await rawClient((await inFrontOf((_, response) => held.push(response))).url)
+    client.socket.write('GET / HTTP/1.0\r\n\r\n')
+    await eventually(() => expect(held).toHaveLength(1))
+    held[0]?.write('half')
+    await eventually(() => expect(client.received()).toMatch(/half$/))
+    held[0]?.destroy()
+    const hadError = await client.closed
+    expect(hadError).toBe(true)
   })
 
   test.each([

@@ -105,6 +105,10 @@ describe('a concurrency slot', () => {
   test.each([
     ['while waiting', GET],
     ['during its upload', 'POST /held HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\na'],
+    [
+      'during a handshake',
+      GET.replace('\r\n', '\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n'),
+    ],
     ['with more requests pipelined', GET.repeat(3)],
   ])('is freed, and the upstream aborted, when a client leaves %s', async (_, request) => {
     const { url, next, held, logs } = await holding(ONE_SLOT)
@@ -148,7 +152,7 @@ describe('a slow client', () => {
     const backend = await next()
     await setTimeout(250)
     expect(backend.destroyed).toBe(false)
-    await Promise.all([fill(backend), once(backend, 'close')])
+    while (!backend.destroyed) await fill(backend)
   })
 })
 

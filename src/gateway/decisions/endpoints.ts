@@ -5,6 +5,7 @@ import type { Reply } from '../../http/exchange.js'
 import { bearerToken } from '../../http/identity.js'
 import { jsonReply } from '../../http/refusal.js'
 import { pathOf } from '../../http/routes/path.js'
+import { type Logger, warnOnce } from '../../support/logger.js'
 import { ConfigError, isRecord } from '../../support/options.js'
 import { withoutNulls } from '../identity/record.js'
 import type { GatewayPolicy } from '../policy-file.js'
@@ -24,12 +25,15 @@ function problem(status: number, error: string): Reply {
 /** Routes a request on the decisions listener, for one version of the file. */
 export class Endpoints {
   private readonly expected: Buffer | undefined
+  private readonly warn: ReturnType<typeof warnOnce>
 
   constructor(
     private readonly policy: GatewayPolicy,
     private readonly api: DecisionApi,
     token: string | undefined,
+    logger: Logger,
   ) {
+    this.warn = warnOnce(logger)
     this.expected = token === undefined ? undefined : digestOf(token.trim())
   }
 
@@ -40,7 +44,7 @@ export class Endpoints {
     if (path === '/v1/auth' || path === '/v1/auth/nginx') {
       // Not 401: the proxy would show that to its client, whose credentials are not at fault.
       if (!this.accepts(token)) return problem(500, 'the proxy sent no valid X-Headgate-Token')
-      const reply = await forwardAuth(request, this.policy)
+      const reply = await forwardAuth(request, this.policy, this.warn)
       return path === '/v1/auth' ? reply : forNginx(reply)
     }
     if (!this.accepts(token ?? bearerToken(headers.authorization))) {

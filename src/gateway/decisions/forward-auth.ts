@@ -5,6 +5,8 @@ import { jsonReply } from '../../http/refusal.js'
 import { type Caller, connectionOf } from '../identity/source.js'
 import type { GatewayPolicy } from '../policy-file.js'
 
+const NEED_RESPONSE = 'concurrency, countOnly, login and llm'
+
 /**
  * Unless the asking proxy is in `trustProxy`, the gateway takes its place: the peer is the one that
  * the proxy saw, which is the last entry of `X-Forwarded-For`.
@@ -21,7 +23,11 @@ function callerOf(asking: IncomingMessage, policy: GatewayPolicy): Caller {
 }
 
 /** Answers 200 with the rate-limit headers, or with the refusal that the client should get. */
-export async function forwardAuth(asking: IncomingMessage, policy: GatewayPolicy): Promise<Reply> {
+export async function forwardAuth(
+  asking: IncomingMessage,
+  policy: GatewayPolicy,
+  warn: (topic: string, message: string) => void,
+): Promise<Reply> {
   const method = asking.headers['x-forwarded-method']?.toString().toUpperCase()
   const target = asking.headers['x-forwarded-uri']?.toString()
   if (!method || !target) {
@@ -36,8 +42,13 @@ export async function forwardAuth(asking: IncomingMessage, policy: GatewayPolicy
     carrier: asking,
   }
   const { reply, headers, work } = await policy.admit(request)
-  // The response is never seen here, so the charge stands and no slot is kept.
-  work?.end(undefined)
+  if (work !== undefined) {
+    work.end(undefined)
+    warn(
+      'unseen',
+      `forward-auth sees no response, so ${NEED_RESPONSE} rules cannot work through it`,
+    )
+  }
   if (reply === undefined) return { status: 200, headers: { ...headers }, body: '' }
   // To the proxy, any 2xx means "pass".
   return reply.status < 300 ? { ...reply, status: 429 } : reply

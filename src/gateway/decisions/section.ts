@@ -63,7 +63,7 @@ async function start(
   const warn = sparseWarnings(logger)
   let { token } = first
   const endpointsFor = (policy: GatewayPolicy, file: PolicyFile): Endpoints =>
-    new Endpoints(policy, new DecisionApi(policy, file, holds), token)
+    new Endpoints(policy, new DecisionApi(policy, file, holds), token, logger)
   let endpoints = endpointsFor(context.policy, context.file)
 
   const handle: Handler = (request, response, asks) => {

@@ -49,29 +49,21 @@ export function readText(file: string): string {
   }
 }
 
-/** A YAML or JSON text as plain values, which remembers the line that each came from. */
+/** The values of texts that were parsed before. */
+export type ParsedTexts = ReadonlyMap<string, unknown>
+
+/** A YAML or JSON text as plain values, which can tell the line that each came from. */
 export class Source {
   readonly value: unknown
-  private readonly lines = new LineCounter()
-  private readonly document: Document
+  private lines = new LineCounter()
 
   constructor(
     readonly name: string,
-    text: string,
-    environment: Environment,
+    private readonly text: string,
+    private readonly environment: Environment,
+    parsed?: ParsedTexts,
   ) {
-    const variables = new Variables(text.replace(/\r\n?/g, '\n'), environment)
-    // Pretty errors quote the text, which may hold a secret.
-    const options = { lineCounter: this.lines, merge: true, prettyErrors: false }
-    this.document = parseDocument(variables.maskedText, options)
-    const [mistake] = [...this.document.errors, ...this.document.warnings]
-    if (mistake !== undefined) throw this.errorAt(mistake.pos[0], mistake.message)
-    this.fillIn(variables)
-    try {
-      this.value = this.document.toJS({ maxAliasCount: MOST_ALIASES })
-    } catch (error) {
-      throw new FileError(name, undefined, (error as Error).message)
-    }
+    this.value = parsed?.get(text) ?? this.plainValue(this.parse())
   }
 
   /** Runs `read`, and turns a `ConfigError` about a path in `value` into one about a line. */
@@ -93,9 +85,30 @@ export class Source {
     return new FileError(this.name, Math.max(1, this.lines.linePos(offset).line), problem)
   }
 
-  private fillIn(variables: Variables): void {
+  /** The document is large, so it is not kept: a mistake has it parsed again. */
+  private parse(): Document {
+    const variables = new Variables(this.text.replace(/\r\n?/g, '\n'), this.environment)
+    this.lines = new LineCounter()
+    // Pretty errors quote the text, which may hold a secret.
+    const options = { lineCounter: this.lines, merge: true, prettyErrors: false }
+    const document = parseDocument(variables.maskedText, options)
+    const [mistake] = [...document.errors, ...document.warnings]
+    if (mistake !== undefined) throw this.errorAt(mistake.pos[0], mistake.message)
+    this.fillIn(document, variables)
+    return document
+  }
+
+  private plainValue(document: Document): unknown {
+    try {
+      return document.toJS({ maxAliasCount: MOST_ALIASES })
+    } catch (error) {
+      throw new FileError(this.name, undefined, (error as Error).message)
+    }
+  }
+
+  private fillIn(document: Document, variables: Variables): void {
     const anchors = new Set<string | undefined>()
-    visit(this.document, {
+    visit(document, {
       Node: (_, node) => {
         anchors.add(node.anchor)
         if (isAlias(node) && !anchors.has(node.source)) {
@@ -118,10 +131,11 @@ export class Source {
 
   /** Where the last step of `path` that the text has is written. */
   private offsetOf(path: OptionPath): number {
-    let node: unknown = this.document.contents
+    const document = this.parse()
+    let node: unknown = document.contents
     let offset = startOf(node)
     for (const step of path) {
-      if (isAlias(node)) node = node.resolve(this.document)
+      if (isAlias(node)) node = node.resolve(document)
       const pair = isMap(node) ? node.items.find((it) => `${it.key}` === `${step}`) : undefined
       node = isSeq(node) ? node.items[Number(step)] : pair?.value
       const written = pair?.key ?? node

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto'
 import type { Identity } from '../../http/identity.js'
+import type { Logger } from '../../support/logger.js'
 import { ConfigError, invalid, isRecord } from '../../support/options.js'
 import { fields, parseFields, scalar } from '../file/fields.js'
 import type { Source } from '../file/source.js'
@@ -50,6 +51,22 @@ export class ApiKeys implements IdentitySource {
   countedAs(key: string): string {
     const hashed = hashKey(key)
     return this.keys.has(hashed) ? hashed : key
+  }
+
+  /** Spells each key's plan as the rules do, and warns of those that no rule has. */
+  fitPlans(names: readonly string[], logger: Logger): void {
+    const exact = new Set(names)
+    const byLowerCase = new Map(names.map((name) => [name.toLowerCase(), name]))
+    const unknown = new Set<string>()
+    for (const owner of this.keys.values()) {
+      if (owner.plan === undefined || exact.has(owner.plan)) continue
+      const name = byLowerCase.get(owner.plan.toLowerCase())
+      if (name === undefined) unknown.add(owner.plan)
+      else owner.plan = name
+    }
+    if (unknown.size === 0) return
+    const listed = JSON.stringify([...unknown].slice(0, 10))
+    logger.warn(`the key file has plans that no rule has, which get the default: ${listed}`)
   }
 
   identify(caller: Caller): Identity | undefined {

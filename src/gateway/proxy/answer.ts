@@ -1,13 +1,22 @@
-import type { ServerResponse } from 'node:http'
+import { type ServerResponse, STATUS_CODES } from 'node:http'
 import type { Admission, Recorder, Reply } from '../../http/exchange.js'
 import { jsonReply } from '../../http/refusal.js'
 import type { UpstreamHead } from './response-head.js'
 import { endWithOthers } from './turn.js'
 
+function cutOff(response: ServerResponse): void {
+  // In HTTP/1.0, an orderly close is how a whole body ends.
+  if (response.req.httpVersion === '1.0') response.socket?.resetAndDestroy()
+  response.destroy()
+}
+
 export function writeReply(response: ServerResponse, { status, headers, body }: Reply): void {
-  if (response.headersSent) return void response.destroy()
+  if (response.headersSent) {
+    cutOff(response)
+    return
+  }
   headers['Content-Length'] = `${Buffer.byteLength(body)}`
-  endWithOthers(response.writeHead(status, headers), body)
+  endWithOthers(response.writeHead(status, STATUS_CODES[status], headers), body)
 }
 
 const TIMEOUTS = ['UND_ERR_HEADERS_TIMEOUT', 'UND_ERR_BODY_TIMEOUT', 'UND_ERR_CONNECT_TIMEOUT']

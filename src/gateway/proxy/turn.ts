@@ -1,8 +1,5 @@
 import type { ServerResponse } from 'node:http'
 
-/** With more, clients would sit idle while the rest of the turn is read. */
-const MOST_WAITING = 16
-
 let waiting: [ServerResponse, string | Uint8Array | undefined][] = []
 
 function endAll(): void {
@@ -16,7 +13,5 @@ function endAll(): void {
  * is asleep must wake it, which costs more than the write; writes made together wake it once.
  */
 export function endWithOthers(response: ServerResponse, last?: string | Uint8Array): void {
-  const count = waiting.push([response, last])
-  if (count === 1) setImmediate(endAll)
-  else if (count === MOST_WAITING) endAll()
+  if (waiting.push([response, last]) === 1) setImmediate(endAll)
 }
