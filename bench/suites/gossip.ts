@@ -13,7 +13,7 @@ const MINUTE_MS = 60_000
 const LIMITS = [100, 1000, 10_000]
 const addressOf = ({ port }: NodeProcess): string => `127.0.0.1:${port}`
 
-export async function speed(keys: number): Promise<void> {
+async function speed(keys: number): Promise<void> {
   const worker = new URL('../gossip/decide-worker.ts', import.meta.url)
   const peer = await startNodeProcess({ listen, secret })
   const samples = await interleave(['gossip', 'memory'], (kind) =>
@@ -54,7 +54,7 @@ function row(traffic: string, exact: number, answers: number[]): string[] {
   return [traffic, String(exact), String(sum(answers)), `${excess.toFixed(1)}%`]
 }
 
-export async function overAdmission(): Promise<void> {
+async function overAdmission(): Promise<void> {
   const nodes = await startFleet()
   try {
     const rows = await Promise.all(LIMITS.map((limit) => spread(nodes, limit)))

@@ -19,6 +19,8 @@ export interface GossipStore extends SyncStore {
 /** A node that starts waits this long at most to learn what the fleet has used. */
 const LONGEST_JOIN_MS = 3000
 const JOIN_POLL_MS = 20
+/** Many more at once would overrun a connection's buffer, and none would arrive. */
+const MOST_LAST_CHANGES = 50_000
 /** Nodes that start together take a moment to find each other. */
 const QUIET_START_MS = 5000
 
@@ -74,7 +76,7 @@ class NetworkedStore extends LocalStore implements GossipStore {
 
   private async leave(): Promise<void> {
     clearInterval(this.timer)
-    this.replica.sendChanges(Infinity)
+    this.replica.sendChanges(MOST_LAST_CHANGES)
     await this.lastPublish
     await this.network.close()
   }

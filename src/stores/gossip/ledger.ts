@@ -18,7 +18,8 @@ export class Ledger {
   readonly origin: number = randomInt(1, 2 ** 48)
 
   private readonly buckets = new Map<number, Count>()
-  private readonly unsent = new Set<Count>()
+  /** In the order of their first change. Those that were dropped since are no longer `isUnsent`. */
+  private unsent: Count[] = []
   private cursor = this.buckets.values()
   private totals = 0
 
@@ -65,7 +66,8 @@ export class Ledger {
     count.used += charged - refunded
     if (count.isUnsent) return
     count.isUnsent = true
-    this.unsent.add(count)
+    this.unsent.push(count)
+    if (this.unsent.length > 2 * this.totals) this.unsent = this.unsent.filter((it) => it.isUnsent)
   }
 
   merge(total: Total, now: number): void {
@@ -91,14 +93,9 @@ export class Ledger {
 
   /** Up to `most` of this node's totals that have changed, those that changed first. */
   takeUnsent(most: number): Total[] {
-    const totals: Total[] = []
-    for (const count of this.unsent) {
-      if (totals.length === most) break
-      count.isUnsent = false
-      this.unsent.delete(count)
-      totals.push(count.ownTotal(this.origin))
-    }
-    return totals
+    const counts = this.unsent.splice(0, most).filter((count) => count.isUnsent)
+    for (const count of counts) count.isUnsent = false
+    return counts.map((count) => count.ownTotal(this.origin))
   }
 
   /** Every total of the keys that are here now, to be read a little at a time. */
@@ -155,7 +152,7 @@ export class Ledger {
     count.next = this.withoutExpired(count.next, time)
     if (count.expiresAt > time) return count
     this.totals -= count.size
-    if (count.isUnsent) this.unsent.delete(count)
+    count.isUnsent = false
     return count.next
   }
 }

@@ -86,10 +86,9 @@ export class Replica {
   }
 
   sendChanges(most: number): void {
-    for (let left = most; left > 0; left -= MOST_TOTALS) {
-      const totals = this.ledger.takeUnsent(MOST_TOTALS)
-      if (totals.length === 0) return
-      this.send({ totals })
+    const changes = this.ledger.takeUnsent(most)
+    for (let start = 0; start < changes.length; start += MOST_TOTALS) {
+      this.send({ totals: changes.slice(start, start + MOST_TOTALS) })
     }
   }
 

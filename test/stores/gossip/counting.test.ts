@@ -118,6 +118,6 @@ describe('memory', () => {
     const node = start()
     for (let i = 0; i < 500; i++) node.take(`key-${i}`)
     pass(2100)
-    expect([node.store.ledger.size, node.store.ledger.takeUnsent(1)]).toEqual([0, []])
+    expect([node.store.ledger.size, node.store.ledger.takeUnsent(1000)]).toEqual([0, []])
   })
 })
