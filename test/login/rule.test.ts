@@ -1,8 +1,9 @@
 import { gzipSync } from 'node:zlib'
 import { describe, expect, it } from 'vitest'
 import { protect } from '../../src/adapters/node.js'
+import { runCommand } from '../support/gateway.js'
 import { send, statuses } from '../support/net.js'
-import { HOSTS } from './hosts.js'
+import { gatewayBefore, HOSTS } from './hosts.js'
 import { captcha, rig, solve, tally } from './rig.js'
 
 const FORM = { 'content-type': 'application/x-www-form-urlencoded' }
@@ -146,4 +147,16 @@ it.each([
   [{ login: { guard: rig().guard }, shadow: true }, 'login.guard: needs shadow: true'],
 ])('refuses bad settings at start-up (%#)', (options, message) => {
   expect(() => protect({ name: 'login', logger: { warn() {} }, ...options })).toThrow(message)
+})
+
+it('lets support reset an account in the gateway', async () => {
+  const gateway = await gatewayBefore(() => [401], { rules: [{ name: 'login', login: true }] })
+  const [, admin] = await gateway.waitFor(/Dashboard: (\S+)/)
+  const fail = () => send(gateway.url, '/', { method: 'POST', headers: FORM, body: 'email=ada' })
+  expect(tally(await statuses(Array(6).fill(fail)))).toEqual({ 401: 5, 429: 1 })
+  const { code, stdout } = await runCommand(['reset', 'account:Ada', '--admin', admin])
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/^account:#\w{10} was reset/)])
+  expect((await fail()).status).toBe(401)
+  expect(gateway.output()).toContain('the account-wide limit only alerts')
+  expect(gateway.output()).not.toMatch(/\bada\b/i)
 })
