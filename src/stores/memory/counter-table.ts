@@ -42,8 +42,7 @@ export class CounterTable {
   /** One slot for each counter, shared by the keys that found no room. */
   readonly overflow = new Shard()
   private readonly hash: Fingerprint = new Int32Array(2)
-  private readonly key0: number
-  private readonly key1: number
+  private key: Int32Array | undefined = undefined
   private count = 0
   /** Shards that had nothing to evict, since the second `barrenSecond` began. */
   private readonly barren = new Set<Shard>()
@@ -51,12 +50,9 @@ export class CounterTable {
 
   constructor(
     readonly maxKeys: number,
-    key: HashKey,
+    private readonly makeKey: () => HashKey,
     private readonly onFull: Record<'evicted' | 'shared', (now: number) => void>,
-  ) {
-    this.key0 = key[0]
-    this.key1 = key[1]
-  }
+  ) {}
 
   get size(): number {
     return this.count
@@ -105,8 +101,14 @@ export class CounterTable {
   }
 
   private locate(cell: Cell, rate: Counter, subject: string): void {
-    const { hash } = this
-    fingerprint(subject, this.key0 ^ rate.saltHigh, this.key1 ^ rate.saltLow, hash)
+    this.key ??= Int32Array.from(this.makeKey())
+    const { hash, key } = this
+    fingerprint(
+      subject,
+      (key[0] as number) ^ rate.saltHigh,
+      (key[1] as number) ^ rate.saltLow,
+      hash,
+    )
     const low = hash[1] as number
     point(cell, this.shardOf(low), hash[0] as number, low)
   }

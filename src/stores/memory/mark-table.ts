@@ -36,7 +36,7 @@ export class MarkTable {
   private prunedSecond = Number.NaN
 
   constructor(
-    private readonly secret: string,
+    private readonly secret: () => string,
     private readonly onOverflow: (now: number) => void,
   ) {}
 
@@ -108,7 +108,7 @@ export class MarkTable {
   private scopeNamed(name: string): Scope {
     let scope = this.scopes.get(name)
     if (scope === undefined) {
-      scope = { key: deriveKey(`${this.secret}:${name}`, 0), until: -Infinity }
+      scope = { key: deriveKey(`${this.secret()}:${name}`, 0), until: -Infinity }
       this.scopes.set(name, scope)
     }
     return scope

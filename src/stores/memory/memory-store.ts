@@ -3,6 +3,7 @@ import { decideGroup } from '../../algorithms/group.js'
 import { Mode, type Reading } from '../../algorithms/types.js'
 import { type Clock, systemClock } from '../../support/clock.js'
 import { Emitter } from '../../support/emitter.js'
+import { lazy } from '../../support/lazy.js'
 import { consoleLogger, type Logger } from '../../support/logger.js'
 import { checkOptions, wholeNumber } from '../../support/options.js'
 import { createDigest, deriveKey, randomSecret } from '../fingerprint.js'
@@ -54,10 +55,12 @@ export class MemoryStore implements SyncStore {
     wholeNumber(maxKeys, ['maxKeys'], 1, LARGEST_MAX_KEYS)
     this.logger = options.logger ?? consoleLogger
     this.file = StateFile.open(options, clock)
-    const secret = this.file?.secret ?? randomSecret()
+    // Made on first use, because Cloudflare Workers allow no random values at start-up.
+    const secret = lazy(() => this.file?.secret ?? randomSecret())
+    const digest = lazy(() => createDigest(secret()))
     this.clock = clock
-    this.digest = createDigest(secret)
-    this.counters = new CounterTable(maxKeys, deriveKey(secret, 0), {
+    this.digest = (text: string): string => digest()(text)
+    this.counters = new CounterTable(maxKeys, () => deriveKey(secret(), 0), {
       evicted: this.overflowReporter({ table: 'counters', capacity: maxKeys, action: 'evicted' }),
       shared: this.overflowReporter({ table: 'counters', capacity: maxKeys, action: 'shared' }),
     })
@@ -65,7 +68,7 @@ export class MemoryStore implements SyncStore {
       secret,
       this.overflowReporter({ table: 'marks', capacity: MAX_MARKS }),
     )
-    this.file?.keep({ secret, counters: this.counters, marks: this.marks })
+    this.file?.keep({ secret: secret(), counters: this.counters, marks: this.marks })
   }
 
   /** How many counters are kept, including expired ones whose room has not been needed yet. */
