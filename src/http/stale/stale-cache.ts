@@ -13,8 +13,8 @@ const DEFAULT_MAX_BYTES = 32 * 1024 * 1024
 /** No response may push out more than this share of the others. */
 const LARGEST_SHARE = 1 / 16
 const MOST_VARIANTS = 8
-const GONE = [404, 410]
-const NO_LONGER_THEIRS = [200, 401, 403, ...GONE]
+/** After these, an earlier response is out of date or no longer the caller's to see. */
+const SUPERSEDING = [200, 401, 403, 404, 410]
 
 /** The last good responses to GET requests, for `onLimit: 'stale'`. */
 export class StaleCache {
@@ -74,8 +74,11 @@ export class StaleCache {
 
   /** Drops what a new response supersedes, and returns it if it may be kept in turn. */
   private begin(audience: Audience, status: number, sent: SentHeaders): KeptResponse | undefined {
-    if (NO_LONGER_THEIRS.includes(status)) this.replace(audience.ownKey, audience)
-    if (GONE.includes(status) && audience.isAnonymous) this.replace(audience.sharedKey, audience)
+    if (SUPERSEDING.includes(status)) {
+      this.replace(audience.ownKey, audience)
+      // What a signed-in caller gets says nothing about what everyone may have.
+      if (audience.isAnonymous) this.replace(audience.sharedKey, audience)
+    }
     if (status !== 200) return undefined
     const response = new KeptResponse(audience, sent, this.store.clock.now(), this.maxAgeMs)
     return response.isStorable ? response : undefined
