@@ -3,13 +3,13 @@ import type { Sequence, State } from '../../../algorithms/types.js'
 /** About the year 33,000. A huge bucket that drains slowly is kept until then and no longer. */
 export const LAST_SECOND = 1e12
 
-/** A working copy of one counter. It lasts for the whole script call. */
+/** A working copy of one counter. */
 export interface Cell extends State {
-  readonly id: number
+  id: number
   /** The epoch second from which the counter is blank. 0 when there is nothing to keep. */
   expiry: number
   /** Another counter of the same key. */
-  readonly next: Cell | undefined
+  next: Cell | undefined
 }
 
 export interface Log extends Sequence {

@@ -1,4 +1,4 @@
-// The steps on counters. Each key is read once, and written once at the end if it changed.
+// The steps on counters.
 import { adjust, expirySecond, keepsEntries } from '../../../algorithms/counter.js'
 import { decideGroup } from '../../../algorithms/group.js'
 import { Mode, type Reading } from '../../../algorithms/types.js'
@@ -10,68 +10,70 @@ import {
   type ResetStep,
   type StoredCounter,
 } from '../protocol.js'
-import { now, reply, request, takeKeys, wide } from './batch.js'
+import { now, reply, takeKeys, wide } from './batch.js'
 import { type Cell, LAST_SECOND, type Log } from './cell.js'
 import { blankLog, readLog, showLog, writeLog } from './log.js'
-import { blankCell, readRecord, writeRecord } from './record.js'
-import { KEYS, redis } from './runtime.js'
+import { changeRecord, newCell, readRecord, releaseCells, saveRecords } from './record.js'
+import { KEYS } from './runtime.js'
 
-const EXPIRY_MOVED = -1
-/** A call with few keys has time to set every expiry again, which heals a key that lost its own. */
-const FEW_KEYS = 16
+const logs = new LuaMap<string, Cell>()
+const changedLogs = new LuaSet<string>()
 
-/** What each of the keys held when the script began. Any type but a string reads as `false`. */
-let stored: (string | false)[] | undefined
-const firstCells = new LuaMap<string, Cell>()
-/** For each changed key: its index in `stored`, or `EXPIRY_MOVED`. */
-const changedKeys = new LuaMap<string, number>()
+// The step that is running.
+let firstKey = 0
+let openKeys = 0
+let hasExpiryMoved = false
+const firstCells: (Cell | undefined)[] = []
 const cells: Cell[] = []
 const groupReadings: Reading[] = []
 
-function cellOf(keyIndex: number, counter: StoredCounter): Cell {
-  const key = KEYS[keyIndex] as string
-  let first = firstCells.get(key)
-  if (first === undefined) {
+function begin(keys: number): void {
+  firstKey = takeKeys(keys)
+  openKeys = 0
+  hasExpiryMoved = false
+  releaseCells()
+}
+
+/** `place` says which of the step's keys holds the counter. Each is first named in its turn. */
+function cellOf(place: number, counter: StoredCounter): Cell {
+  if (place === openKeys) {
+    openKeys += 1
     if (keepsEntries(counter.rate.kind)) {
-      first = readLog(key, counter.id)
-    } else {
-      stored ??= redis.call<(string | false)[]>('MGET', ...KEYS)
-      const bytes = stored[keyIndex] as string | false
-      if (bytes !== false) first = readRecord(bytes)
+      const key = KEYS[firstKey + place] as string
+      const log = logs.get(key) ?? readLog(key, counter.id)
+      logs.set(key, log)
+      firstCells[place] = log
+      return log
     }
-    if (first !== undefined) firstCells.set(key, first)
+    firstCells[place] = readRecord(firstKey + place)
   }
-  let cell = first
+  let cell = firstCells[place]
   while (cell !== undefined && cell.id !== counter.id) cell = cell.next
   if (cell === undefined) {
-    cell = blankCell(counter.id, first)
-    firstCells.set(key, cell)
+    cell = newCell(counter.id, 0, now, 0, 0, firstCells[place])
+    firstCells[place] = cell
   }
   return cell
 }
 
-function empty(keyIndex: number, cell: Cell): void {
-  const key = KEYS[keyIndex] as string
-  if (cell.entries !== undefined) firstCells.set(key, blankLog(key, cell.id))
-  cell.at = now
-  cell.used = 0
-  cell.carry = 0
-  cell.expiry = 0
-  changedKeys.set(key, EXPIRY_MOVED)
+/** Without a reading, or with one that shows nothing in use, the counter is deleted. */
+function expire(cell: Cell, reading: Reading | undefined): void {
+  const expiry = reading === undefined || reading.resetMs === 0 ? 0 : expirySecond(reading, now)
+  if (expiry === cell.expiry && expiry > 0) return
+  cell.expiry = Math.min(expiry, LAST_SECOND)
+  hasExpiryMoved = true
 }
 
-function keep(keyIndex: number, cell: Cell, reading: Reading): void {
-  if (reading.resetMs === 0) {
-    empty(keyIndex, cell)
-    return
-  }
-  const key = KEYS[keyIndex] as string
-  const expiry = expirySecond(reading, now)
-  if (expiry !== cell.expiry) {
-    cell.expiry = Math.min(expiry, LAST_SECOND)
-    changedKeys.set(key, EXPIRY_MOVED)
-  } else if (changedKeys.get(key) === undefined) {
-    changedKeys.set(key, keyIndex)
+function commit(): void {
+  for (const place of $range(0, openKeys - 1)) {
+    const first = firstCells[place] as Cell
+    if (first.entries === undefined) {
+      changeRecord(firstKey + place, first, hasExpiryMoved)
+    } else {
+      const key = KEYS[firstKey + place] as string
+      if (first.expiry === 0) logs.set(key, blankLog(key, first.id))
+      changedLogs.add(key)
+    }
   }
 }
 
@@ -93,11 +95,11 @@ function showState(cell: Cell): void {
 
 export function decide(step: DecideStep): void {
   const { demands, mode } = step
-  const firstKey = takeKeys(step.keys)
+  begin(step.keys)
   const last = demands.length - 1
   for (const i of $range(0, last)) {
     const demand = demands[i] as KeyedDemand
-    cells[i] = cellOf(firstKey + demand.key, demand)
+    cells[i] = cellOf(demand.key, demand)
   }
   const isCharged = decideGroup(demands, cells, mode, now, groupReadings) && mode !== Mode.Peek
   const isBrief = isCharged && step.isPlain
@@ -115,33 +117,28 @@ export function decide(step: DecideStep): void {
     } else {
       showReading(reading)
     }
-    if (isCharged) keep(firstKey + demand.key, cell, reading)
+    if (isCharged) expire(cell, reading)
     else showState(cell)
   }
+  if (isCharged) commit()
 }
 
 export function adjustCounter(step: AdjustStep): void {
-  const keyIndex = takeKeys(1)
-  const cell = cellOf(keyIndex, step)
+  begin(1)
+  const cell = cellOf(0, step)
   const reading = adjust(cell, step.rate, step.refund, step.stamp, step.charge, now)
-  keep(keyIndex, cell, reading)
+  expire(cell, reading)
+  commit()
   showReading(reading)
 }
 
 export function resetCounter(step: ResetStep): void {
-  const keyIndex = takeKeys(1)
-  empty(keyIndex, cellOf(keyIndex, step))
+  begin(1)
+  expire(cellOf(0, step), undefined)
+  commit()
 }
 
 export function saveCounters(): void {
-  const keepsExpiries = KEYS.length > FEW_KEYS && request.now === undefined
-  for (const [key, keyIndex] of changedKeys) {
-    const first = firstCells.get(key) as Cell
-    if (first.entries === undefined) {
-      const bytes = keepsExpiries && keyIndex !== EXPIRY_MOVED && (stored as string[])[keyIndex]
-      writeRecord(key, first, bytes === false ? 0 : (bytes as string).length)
-    } else {
-      writeLog(first)
-    }
-  }
+  saveRecords()
+  for (const key of changedLogs) writeLog(logs.get(key) as Cell)
 }
