@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: Headgate decision API
-  version: '1'
+  version: "1"
   description: >-
     Rate-limit decisions for services in any language. The policy's `decisions` field turns these
     endpoints on. A token is needed if it sets one, which it must unless it listens on loopback.
@@ -15,22 +15,22 @@ paths:
     post:
       operationId: take
       summary: Charge a cost to every limit of a rule, or refuse and charge nothing
-      requestBody: { $ref: '#/components/requestBodies/Call' }
+      requestBody: { $ref: "#/components/requestBodies/Call" }
       responses:
-        '200': { $ref: '#/components/responses/Decision' }
-        '400': { $ref: '#/components/responses/BadInput' }
-        '401': { $ref: '#/components/responses/BadToken' }
-        default: { $ref: '#/components/responses/Problem' }
+        "200": { $ref: "#/components/responses/Decision" }
+        "400": { $ref: "#/components/responses/BadInput" }
+        "401": { $ref: "#/components/responses/BadToken" }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/peek:
     post:
       operationId: peek
       summary: Tell whether take would be allowed, and charge nothing
-      requestBody: { $ref: '#/components/requestBodies/Call' }
+      requestBody: { $ref: "#/components/requestBodies/Call" }
       responses:
-        '200': { $ref: '#/components/responses/Decision' }
-        '400': { $ref: '#/components/responses/BadInput' }
-        '401': { $ref: '#/components/responses/BadToken' }
-        default: { $ref: '#/components/responses/Problem' }
+        "200": { $ref: "#/components/responses/Decision" }
+        "400": { $ref: "#/components/responses/BadInput" }
+        "401": { $ref: "#/components/responses/BadToken" }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/reserve:
     post:
       operationId: reserve
@@ -41,24 +41,24 @@ paths:
           application/json:
             schema:
               allOf:
-                - $ref: '#/components/schemas/Call'
+                - $ref: "#/components/schemas/Call"
                 - type: object
                   properties:
                     min:
-                      $ref: '#/components/schemas/Units'
+                      $ref: "#/components/schemas/Units"
                       description: Accept less than `cost`, down to this, when that is all that is left.
       responses:
-        '200':
+        "200":
           description: The decision and, if it allows, a hold.
           content:
             application/json:
               schema:
                 allOf:
-                  - $ref: '#/components/schemas/Decision'
-                  - $ref: '#/components/schemas/Grant'
-        '400': { $ref: '#/components/responses/BadInput' }
-        '401': { $ref: '#/components/responses/BadToken' }
-        default: { $ref: '#/components/responses/Problem' }
+                  - $ref: "#/components/schemas/Decision"
+                  - $ref: "#/components/schemas/Grant"
+        "400": { $ref: "#/components/responses/BadInput" }
+        "401": { $ref: "#/components/responses/BadToken" }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/settle:
     post:
       operationId: settle
@@ -74,16 +74,16 @@ paths:
               properties:
                 hold: { type: string }
                 cost:
-                  $ref: '#/components/schemas/Units'
+                  $ref: "#/components/schemas/Units"
                   description: The true cost, charged even past the limit. Default, as reserved.
       responses:
-        '200': { $ref: '#/components/responses/Settled' }
-        '400': { $ref: '#/components/responses/BadInput' }
-        '401': { $ref: '#/components/responses/BadToken' }
-        '409': { $ref: '#/components/responses/AlreadySettled' }
-        '410': { $ref: '#/components/responses/Expired' }
-        '503': { $ref: '#/components/responses/StoreDown' }
-        default: { $ref: '#/components/responses/Problem' }
+        "200": { $ref: "#/components/responses/Settled" }
+        "400": { $ref: "#/components/responses/BadInput" }
+        "401": { $ref: "#/components/responses/BadToken" }
+        "409": { $ref: "#/components/responses/AlreadySettled" }
+        "410": { $ref: "#/components/responses/Expired" }
+        "503": { $ref: "#/components/responses/StoreDown" }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/cancel:
     post:
       operationId: cancel
@@ -99,13 +99,13 @@ paths:
               properties:
                 hold: { type: string }
       responses:
-        '200': { $ref: '#/components/responses/Settled' }
-        '400': { $ref: '#/components/responses/BadInput' }
-        '401': { $ref: '#/components/responses/BadToken' }
-        '409': { $ref: '#/components/responses/AlreadySettled' }
-        '410': { $ref: '#/components/responses/Expired' }
-        '503': { $ref: '#/components/responses/StoreDown' }
-        default: { $ref: '#/components/responses/Problem' }
+        "200": { $ref: "#/components/responses/Settled" }
+        "400": { $ref: "#/components/responses/BadInput" }
+        "401": { $ref: "#/components/responses/BadToken" }
+        "409": { $ref: "#/components/responses/AlreadySettled" }
+        "410": { $ref: "#/components/responses/Expired" }
+        "503": { $ref: "#/components/responses/StoreDown" }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/auth:
     get:
       operationId: forwardAuth
@@ -113,33 +113,35 @@ paths:
       description: Send the client's own headers too, so that the caller can be identified.
       security: [{ tokenHeader: [] }, {}]
       parameters:
-        - $ref: '#/components/parameters/Method'
-        - $ref: '#/components/parameters/Uri'
-        - $ref: '#/components/parameters/For'
+        - $ref: "#/components/parameters/Method"
+        - $ref: "#/components/parameters/Uri"
+        - $ref: "#/components/parameters/For"
       responses:
-        '200': { description: The request may pass. The rate-limit headers are set. }
-        '429': { description: 'Over a limit. Send the client this status, the headers and the body.' }
-        '403': { description: The address is on the deny list. }
-        '400': { $ref: '#/components/responses/BadInput' }
-        '500': { description: The token is missing or wrong. }
-        '503': { description: The store is down and `onStoreError` is `fail`. }
+        "200": { description: The request may pass. The rate-limit headers are set. }
+        "429":
+          { description: "Over a limit. Send the client this status, the headers and the body." }
+        "403": { description: The address is on the deny list. }
+        "400": { $ref: "#/components/responses/BadInput" }
+        "500": { description: The token is missing or wrong. }
+        "503": { description: The store is down and `onStoreError` is `fail`. }
   /v1/auth/nginx:
     get:
       operationId: forwardAuthForNginx
       summary: The same, in the form that nginx's auth_request understands
       security: [{ tokenHeader: [] }, {}]
       parameters:
-        - $ref: '#/components/parameters/Method'
-        - $ref: '#/components/parameters/Uri'
-        - $ref: '#/components/parameters/For'
+        - $ref: "#/components/parameters/Method"
+        - $ref: "#/components/parameters/Uri"
+        - $ref: "#/components/parameters/For"
       responses:
-        '200': { description: The request may pass. The rate-limit headers are set. }
-        '403':
+        "200": { description: The request may pass. The rate-limit headers are set. }
+        "403":
           description: Any refusal, with its headers.
           headers:
-            X-Headgate-Status: { description: The status for the client., schema: { type: integer } }
+            X-Headgate-Status:
+              { description: The status for the client., schema: { type: integer } }
             X-Headgate-Body: { description: The body for the client., schema: { type: string } }
-        '500': { description: The token is missing or wrong. }
+        "500": { description: The token is missing or wrong. }
 
 components:
   securitySchemes:
@@ -165,13 +167,13 @@ components:
       required: true
       content:
         application/json:
-          schema: { $ref: '#/components/schemas/Call' }
+          schema: { $ref: "#/components/schemas/Call" }
           example: { rule: api, key: user-42, cost: 3, plan: premium }
 
   responses:
     Decision:
       description: The decision. A refusal has this status too, so read `allowed`.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Decision' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Decision" } } }
     Settled:
       description: This call settled the hold.
       content:
@@ -179,22 +181,22 @@ components:
           schema: { type: object, required: [settled], properties: { settled: { const: true } } }
     BadInput:
       description: A field is missing, unknown or wrong. Nothing was charged or settled.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Problem' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
     BadToken:
       description: The token is missing or wrong.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Problem' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
     AlreadySettled:
       description: An earlier call settled the hold, and this one changed nothing.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Problem' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Expired:
       description: The hold is more than an hour old, and stays charged.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Problem' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
     StoreDown:
       description: The store did not answer. It is safe to try again.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Problem' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Problem:
       description: 403 for a request with an Origin header, 405 for another method, 413 past 64 KB.
-      content: { application/json: { schema: { $ref: '#/components/schemas/Problem' } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
 
   schemas:
     Units: { type: integer, minimum: 0, maximum: 1000000000000 }
@@ -214,12 +216,12 @@ components:
             - { type: string, minLength: 1 }
             - { type: number }
             - { type: object, additionalProperties: { type: [string, number] } }
-        cost: { $ref: '#/components/schemas/Units', description: Default 1. }
+        cost: { $ref: "#/components/schemas/Units", description: Default 1. }
         plan: { type: string }
         overrides:
           type: object
           description: A customer's own numbers, by limit name.
-          additionalProperties: { $ref: '#/components/schemas/Units' }
+          additionalProperties: { $ref: "#/components/schemas/Units" }
         anchor:
           type: [integer, string]
           description: The billing day of a calendar month, from 1 to 31, or an ISO date on that day.
@@ -245,12 +247,12 @@ components:
         reason: { enum: [ok, exempt, unlimited, limit, concurrency, cost, banned, blocked, store] }
         limiter: { type: string, description: The rule's name. }
         limitName: { type: string }
-        limit: { type: [integer, 'null'], description: Null when no limit applies. }
-        remaining: { type: [integer, 'null'], description: Null when no limit applies. }
+        limit: { type: [integer, "null"], description: Null when no limit applies. }
+        remaining: { type: [integer, "null"], description: Null when no limit applies. }
         windowMs: { type: integer }
-        resetMs: { type: [integer, 'null'], description: Until the limit is whole again. }
+        resetMs: { type: [integer, "null"], description: Until the limit is whole again. }
         retryAfterMs:
-          type: [integer, 'null']
+          type: [integer, "null"]
           description: 0 when allowed, and null when the cost can never fit.
         delayMs: { type: integer, description: How long a leaky bucket wants the caller to wait. }
         degraded: { type: boolean, description: The shared store did not answer. }
@@ -263,5 +265,5 @@ components:
       type: object
       required: [granted, hold]
       properties:
-        granted: { type: integer, description: 'The cost that was reserved, or 0 when refused.' }
-        hold: { type: [string, 'null'], description: Give it to settle or cancel within an hour. }
+        granted: { type: integer, description: "The cost that was reserved, or 0 when refused." }
+        hold: { type: [string, "null"], description: Give it to settle or cancel within an hour. }

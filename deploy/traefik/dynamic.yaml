@@ -32,4 +32,4 @@ http:
     headgate-drop-token:
       headers:
         customRequestHeaders:
-          X-Headgate-Token: ''
+          X-Headgate-Token: ""

@@ -44,9 +44,9 @@ describe('order', () => {
   })
 
   it('invents no burst when rotations were joined backwards, and warns', async () => {
-    const log = textOf([...steady.slice(24_000), ...steady.slice(0, 24_000)])
+    const log = textOf([...steady.slice(12_000), ...steady.slice(0, 12_000)])
     const report = await replayed(perMinute(12), log)
-    expect(report).toMatchObject({ refused: 0, late: 24_000 })
+    expect(report).toMatchObject({ refused: 0, late: 12_000 })
     expect(report.warnings).toEqual([expect.stringContaining('too far out of order')])
     expect((await replayed(perMinute(10), log)).refused).toBe(6000)
   })
