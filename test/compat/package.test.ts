@@ -1,0 +1,159 @@
+// Installs the package as users do, into empty folders outside the checkout.
+import { execFile } from 'node:child_process'
+import fs from 'node:fs'
+import os from 'node:os'
+import path from 'node:path'
+import { promisify } from 'node:util'
+import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import manifest from '../../package.json' with { type: 'json' }
+import { program } from '../../scripts/program-list.js'
+import { launch } from '../support/gateway.js'
+import { send, serve, statuses } from '../support/net.js'
+
+const SLOW = 600_000
+const ENTRIES = Object.keys(manifest.exports)
+  .filter((it) => it !== './package.json')
+  .map((it) => path.posix.join('headgate', it))
+/** What each entry needs installed beside it, for its types and to load. */
+const FRAMEWORKS = {
+  'headgate/express': ['@types/express'],
+  'headgate/express-rate-limit': ['@types/express'],
+  'headgate/fastify': ['fastify'],
+  'headgate/koa': ['@types/koa'],
+  'headgate/hono': ['hono'],
+  'headgate/nest': ['@nestjs/common', '@nestjs/core', 'reflect-metadata', 'rxjs'],
+}
+const STANDALONE = ENTRIES.filter((it) => !(it in FRAMEWORKS))
+const NODES = [
+  ['this Node', process.execPath],
+  ['the newest LTS', program('node-lts')],
+]
+
+const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'headgate-package-'))
+const source = path.join(scratch, 'source')
+const tarball = path.join(scratch, `headgate-${manifest.version}.tgz`)
+const tool = (name) => path.resolve('node_modules/.bin', name)
+
+async function run(command, args, cwd = scratch) {
+  try {
+    return (await promisify(execFile)(command, args, { cwd })).stdout
+  } catch (error) {
+    throw new Error(`${error.message}\n${error.stdout}`)
+  }
+}
+
+async function install(name, what, ...beside) {
+  const folder = path.join(scratch, name)
+  fs.mkdirSync(folder, { recursive: true })
+  if (!fs.existsSync(path.join(folder, 'package.json'))) {
+    fs.writeFileSync(path.join(folder, 'package.json'), '{ "private": true }')
+  }
+  const pinned = beside.map((it) => `${it}@${manifest.devDependencies[it]}`)
+  await run(
+    'npm',
+    ['install', '--no-audit', '--no-fund', '--prefer-offline', what, ...pinned],
+    folder,
+  )
+  return folder
+}
+
+async function expectLoads(node, entries, folder) {
+  const script = `
+    for (const entry of ${JSON.stringify(entries)}) {
+      const imported = Object.keys(await import(entry))
+      const required = require(entry)
+      const missing = imported.filter((name) => !(name in required))
+      if (imported.length === 0 || missing.length > 0) console.log(entry, 'lacks', missing)
+    }`
+  const flags = ['--no-experimental-require-module', '-e', `(async () => {${script}})()`]
+  expect(await run(node, flags, folder)).toBe('')
+}
+
+async function expectTypes(entries, folder) {
+  const imports = entries.map((it, index) => `export * as entry${index} from '${it}'`).join('\n')
+  const use = `
+    import { createLimiter } from 'headgate'
+    import { redisStore } from 'headgate/redis'
+    const plans = { free: '1/s', pro: '9/s' }
+    export const now: boolean = createLimiter({ name: 'a', plans }).take('k').allowed
+    const shared = createLimiter({ name: 'a', plans, store: redisStore({ url: '' }) })
+    export const later: Promise<{ allowed: boolean }> = shared.take('k', { plan: 'pro' })
+    // @ts-expect-error: there is no such plan
+    shared.take('k', { plan: 'gold' })`
+  const required = imports.replace(
+    /export \* as (\w+) from (.*)/g,
+    'export import $1 = require($2)',
+  )
+  fs.writeFileSync(path.join(folder, 'use.mts'), imports + use)
+  fs.writeFileSync(path.join(folder, 'use.cts'), required + use)
+  const flags = '--noEmit --strict --skipLibCheck false --module node16 --types node'.split(' ')
+  expect(await run(tool('tsc'), [...flags, 'use.mts', 'use.cts'], folder)).toBe('')
+}
+
+async function expectServes(node, folder) {
+  const upstream = await serve((_, response) => response.end('hello'))
+  const flags = ['--upstream', upstream, '--limit', '2/min', '--listen', '127.0.0.1:0']
+  const command = path.join(folder, 'node_modules/.bin/headgate')
+  const env = { PATH: `${path.dirname(node)}${path.delimiter}${process.env.PATH}` }
+  const gateway = launch(command, ['serve', ...flags], { cwd: folder, env })
+  const [, url] = await gateway.waitFor(/is listening on (http:\/\/[^\s,]+)/)
+  expect(await statuses(Array(3).fill(() => send(url)))).toEqual([200, 200, 429])
+  expect(await gateway.stop()).toBe(0)
+}
+
+// Packing rebuilds `dist/`, so it is done in a copy, and other tests keep theirs.
+beforeAll(async () => {
+  const listed = await run('git', ['ls-files', '--cached', '--others', '--exclude-standard'], '.')
+  for (const file of listed.split('\n').filter(fs.existsSync))
+    fs.cpSync(file, path.join(source, file))
+  await run('git', ['init', '--quiet'], source)
+  await run('git', ['add', '.'], source)
+  const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.com']
+  await run('git', [...author, 'commit', '--quiet', '--message', 'Copy'], source)
+  fs.symlinkSync(path.resolve('node_modules'), path.join(source, 'node_modules'))
+  await run('npm', ['pack', '--pack-destination', scratch], source)
+}, SLOW)
+
+afterAll(() => fs.rmSync(scratch, { recursive: true, force: true }), SLOW)
+
+describe('the packed package', { timeout: SLOW }, () => {
+  let folder = ''
+  beforeAll(async () => {
+    folder = await install('bare', tarball, '@types/node')
+  }, SLOW)
+
+  it('satisfies publint and attw', async () => {
+    expect(await run(tool('publint'), ['run', tarball, '--strict'])).toContain('All good')
+    expect(await run(tool('attw'), [tarball])).toContain('No problems found')
+  })
+
+  it.each(NODES)('serves traffic and loads on %s', async (_, node) => {
+    await expectServes(node, folder)
+    await expectLoads(node, STANDALONE, folder)
+  })
+
+  it('has types that need no framework', () => expectTypes(STANDALONE, folder))
+
+  it.each(Object.entries(FRAMEWORKS))('%s needs only %j', async (entry, packages) => {
+    const own = await install(packages[0].replace(/\W/g, ''), tarball, '@types/node', ...packages)
+    for (const [, node] of NODES) await expectLoads(node, [entry], own)
+    await expectTypes([entry], own)
+  })
+
+  it('shares the default store between import and require, and loads no gateway library', async () => {
+    const script = `
+      const take = ({ createLimiter }) => createLimiter({ name: 'a', limits: '1/min' }).take('k').allowed
+      require('headgate/node')
+      const loaded = Object.keys(require.cache).join()
+      console.log(/node_modules.(undici|yaml|zod|pino|commander|jose|ioredis|prom-client)\\b/.test(loaded))
+      import('headgate').then((imported) => console.log(take(imported), take(require('headgate'))))`
+    expect(await run(process.execPath, ['-e', script], folder)).toMatch(/false.*\n.*true.* .*false/)
+  })
+})
+
+it('installs from a git URL', { timeout: SLOW }, async () => {
+  const folder = await install('git', `git+file://${source}`, '@types/node')
+  await expectServes(process.execPath, folder)
+  await expectLoads(process.execPath, STANDALONE, folder)
+  await expectTypes(STANDALONE, folder)
+})
