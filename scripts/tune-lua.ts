@@ -1,10 +1,17 @@
 // Rewrites typescript-to-lua's output for an interpreter that optimises nothing.
 
 /** A global costs two table look-ups at every use, and a local none. */
-const HOT_GLOBALS = ['math.floor', 'math.ceil', 'struct.pack', 'struct.unpack', 'redis.call']
+const HOT_GLOBALS = [
+  'KEYS',
+  'math.floor',
+  'math.ceil',
+  'struct.pack',
+  'struct.unpack',
+  'redis.call',
+]
 
 const NUMBER_CONSTANT = /^ *local ([A-Z_]+) = (\d+(?: [*^] \d+)?)\n/gm
-const ONE_EXPRESSION = /^ *local function (\w+)\(([\w, ]+)\)\n +return (.+)\n *end\n/gm
+const ONE_EXPRESSION = /^ *local function (\w+)\(([\w, ]+)\)\n *return (.+)\n *end\n/gm
 /** A name that is not a field. */
 const NAME = /(?<![\w.:])[a-z_]\w*/gi
 const KEYWORDS = ['and', 'or', 'not', 'nil', 'math']
@@ -56,5 +63,10 @@ function localise(lua: string): string {
 
 export function tuneLua(lua: string): string {
   const withInfinity = lua.replaceAll('math.huge', '1e999')
-  return localise(inline(foldConstants(withInfinity))).replace(/^ +/gm, '')
+  const compact = withInfinity
+    .replace(/^ +/gm, '')
+    .replace(/\(\n/g, '(')
+    .replace(/,\n/g, ', ')
+    .replace(/\n\)/g, ')')
+  return localise(inline(foldConstants(compact)))
 }

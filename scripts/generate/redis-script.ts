@@ -11,8 +11,11 @@ const ENTRY = 'src/stores/redis/lua/main.ts'
 const SHARED_MODULES = [
   'src/algorithms/types.ts',
   'src/algorithms/exact.ts',
+  'src/algorithms/kinds.ts',
+  'src/algorithms/take.ts',
   'src/stores/redis/lua/batch.ts',
   'src/stores/redis/lua/cell.ts',
+  'src/stores/redis/lua/record.ts',
 ]
 const EXTENSIONS = '@typescript-to-lua/language-extensions/index.d.ts'
 const IMPORT = /^import (?:type )?\{([^}]*)\} from '(.+)\.js'\n/gm
@@ -21,7 +24,15 @@ const IMPORT = /^import (?:type )?\{([^}]*)\} from '(.+)\.js'\n/gm
 const FIRST_LINES = { REDIS_SCRIPT: '#!lua', UPSTASH_SCRIPT: '#!lua flags=allow-key-locking' }
 
 /** Most calls need none or one of these, so each is defined when it is first used. */
-const LAZY_MODULES = ['bucket', 'fixed-window', 'sliding-log', 'sliding-window', 'log', 'marks']
+const LAZY_MODULES = [
+  'bucket',
+  'fixed-window',
+  'sliding-log',
+  'sliding-window',
+  'counters',
+  'log',
+  'marks',
+]
 
 function lazyName(file: string): string | undefined {
   const name = path.basename(file, '.ts')
@@ -46,6 +57,8 @@ function flatten(file: string, seen: Set<string>): string {
     const uses = new RegExp(`\\b(?:${names.match(/\w+/g)?.join('|')})\\b`, 'g')
     own = own.replace(uses, `(${lazy} ?? load_${lazy}()).$&`)
   }
+  // The source has no semicolons, so a line must not begin with a bracket.
+  own = own.replace(/^ *(?=\(module_)/gm, ';')
   const exported = [...own.matchAll(/^export (?:function|const) (\w+)/gm)].map(([, name]) => name)
   own = own.replace(/^export /gm, '').replace(/^enum /gm, 'const enum ')
   const lazy = lazyName(file)

@@ -1,36 +1,7 @@
 // The steps of a decision on one counter, the same for every algorithm and every store.
-import { bucket } from './bucket.js'
-import { fixedWindow } from './fixed-window.js'
-import { slidingLog } from './sliding-log.js'
-import { slidingWindow } from './sliding-window.js'
-import { type Algorithm, Kind, Mode, type Rate, type Reading, type State } from './types.js'
-
-export function keepsEntries(kind: Kind): boolean {
-  return kind === Kind.SlidingLog || kind === Kind.Lease
-}
-
-export function algorithmOf(kind: Kind): Algorithm {
-  if (kind === Kind.SlidingWindow) return slidingWindow
-  if (kind === Kind.FixedWindow || kind === Kind.Calendar) return fixedWindow
-  if (kind === Kind.AnchoredWindow) return fixedWindow
-  return keepsEntries(kind) ? slidingLog : bucket
-}
-
-/** Brings `state` up to `now` and returns what is available. An earlier `now` changes nothing. */
-export function catchUp(state: State, rate: Rate, now: number): number {
-  const algorithm = algorithmOf(rate.kind)
-  algorithm.advance(state, rate, now > state.at ? now : state.at)
-  return algorithm.available(state, rate)
-}
-
-export function fits(rate: Rate, available: number, cost: number): boolean {
-  return cost <= available && rate.limit > 0
-}
-
-/** Turns a duration from `state.at` into one from `now`, which differs after a clock step. */
-function fromNow(state: State, duration: number, now: number): number {
-  return duration > 0 ? duration + (state.at - now) : 0
-}
+import { algorithmOf } from './kinds.js'
+import { catchUp, fits, fromNow } from './take.js'
+import { Kind, Mode, type Rate, type Reading, type State } from './types.js'
 
 function retryAfter(state: State, rate: Rate, cost: number, now: number): number {
   const largest =
@@ -79,12 +50,8 @@ export function adjust(
   charge: number,
   now: number,
 ): Reading {
-  catchUp(state, rate, now)
-  if (refund > 0) algorithmOf(rate.kind).refund(state, rate, refund, stamp)
+  const algorithm = algorithmOf(rate.kind)
+  catchUp(algorithm, state, rate, now)
+  if (refund > 0) algorithm.refund(state, rate, refund, stamp)
   return spend(state, rate, charge, Mode.Reserve, now)
-}
-
-/** The epoch second from which a counter last read as `reading` is as good as new. */
-export function expirySecond(reading: Reading, now: number): number {
-  return Math.ceil((now + reading.resetMs) / 1000)
 }

@@ -1,4 +1,6 @@
-import { catchUp, fits, inspect, spend } from './counter.js'
+import { inspect, spend } from './counter.js'
+import { algorithmOf } from './kinds.js'
+import { catchUp, fits } from './take.js'
 import { type Demand, Mode, type Reading, type State } from './types.js'
 
 /**
@@ -20,7 +22,7 @@ export function decideGroup(
   let grant = Infinity
   for (let i = 0; i < count; i++) {
     const { rate, cost, min } = demands[i] as Demand
-    const available = catchUp(states[i] as State, rate, now)
+    const available = catchUp(algorithmOf(rate.kind), states[i] as State, rate, now)
     if (!fits(rate, available, min)) allowed = false
     if (min < cost && available < grant) grant = available
   }

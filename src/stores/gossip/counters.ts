@@ -1,6 +1,8 @@
 // Shows the fleet's counts to the algorithms as ordinary counters, and records what they charge.
-import { algorithmOf, catchUp, fits, inspect, spend } from '../../algorithms/counter.js'
+import { inspect, spend } from '../../algorithms/counter.js'
 import { decideGroup } from '../../algorithms/group.js'
+import { algorithmOf } from '../../algorithms/kinds.js'
+import { catchUp, fits } from '../../algorithms/take.js'
 import { Kind, Mode, type Reading, type State } from '../../algorithms/types.js'
 import { DAY } from '../../support/duration.js'
 import { type Fingerprint, fingerprint, type HashKey } from '../fingerprint.js'
@@ -67,7 +69,8 @@ export class Counters {
 
   takeOne(rate: Counter, subject: string, cost: number, now: number): Reading {
     const view = this.load(this.views[0] as View, rate, subject, now, 0)
-    if (!fits(rate, catchUp(view, rate, now), cost)) return inspect(view, rate, cost, now)
+    if (!fits(rate, catchUp(algorithmOf(rate.kind), view, rate, now), cost))
+      return inspect(view, rate, cost, now)
     this.save(view, rate, cost)
     return spend(view, rate, cost, Mode.Take, now)
   }
@@ -143,7 +146,7 @@ function currentEnd(view: View, rate: Counter, chain: Count | undefined): number
   if (!RESTRICTIONS.kinds.includes(rate.kind)) {
     throw new TypeError(`this limit is not available, because ${RESTRICTIONS.reason}`)
   }
-  catchUp(view, rate, view.at)
+  catchUp(algorithmOf(rate.kind), view, rate, view.at)
   return rate.kind === Kind.Calendar ? (runningEnd(view, rate, chain) ?? view.carry) : view.carry
 }
 

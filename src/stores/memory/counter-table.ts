@@ -1,4 +1,5 @@
-import { expirySecond, keepsEntries } from '../../algorithms/counter.js'
+import { keepsEntries } from '../../algorithms/kinds.js'
+import { expirySecond } from '../../algorithms/take.js'
 import { Kind, type Reading, type Sequence, type State } from '../../algorithms/types.js'
 import { type Fingerprint, fingerprint, type HashKey } from '../fingerprint.js'
 import type { Counter } from '../store.js'
@@ -74,7 +75,12 @@ export class CounterTable {
       return
     }
     if (cell.offset === ABSENT) this.insert(cell, now)
-    cell.shard.write(cell.offset, cell, expirySecond(reading, now), fullnessOf(rate, reading))
+    cell.shard.write(
+      cell.offset,
+      cell,
+      expirySecond(reading.resetMs, now),
+      fullnessOf(rate, reading),
+    )
   }
 
   delete(rate: Counter, subject: string): void {

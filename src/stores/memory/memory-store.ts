@@ -1,5 +1,7 @@
-import { adjust, catchUp, fits, inspect, spend } from '../../algorithms/counter.js'
+import { adjust, inspect, spend } from '../../algorithms/counter.js'
 import { decideGroup } from '../../algorithms/group.js'
+import { algorithmOf } from '../../algorithms/kinds.js'
+import { catchUp, fits } from '../../algorithms/take.js'
 import { Mode, type Reading } from '../../algorithms/types.js'
 import { type Clock, systemClock } from '../../support/clock.js'
 import { Emitter } from '../../support/emitter.js'
@@ -109,7 +111,8 @@ export class MemoryStore implements SyncStore {
     if (!this.marks.isEmpty && this.marks.find([{ scope, subject }], now)) return undefined
     const cell = this.cells[0] as Cell
     this.counters.load(cell, rate, subject, now, 0)
-    if (!fits(rate, catchUp(cell, rate, now), cost)) return inspect(cell, rate, cost, now)
+    if (!fits(rate, catchUp(algorithmOf(rate.kind), cell, rate, now), cost))
+      return inspect(cell, rate, cost, now)
     const reading = spend(cell, rate, cost, Mode.Take, now)
     this.counters.save(cell, rate, reading, now)
     return reading

@@ -3,7 +3,7 @@ import type { Charge, Group } from '../store.js'
 import type { Keys, Shard } from './keys.js'
 import { type DecideStep, type KeyedDemand, Op, type Request, type Step } from './protocol.js'
 import type { Reply, SharedOutcome } from './reply.js'
-import { canMerge, isOneUnit, isSameGroup, type Shapes } from './steps.js'
+import { canMerge, haveSameCosts, isSameGroup, type Shape, type Shapes } from './steps.js'
 
 /** Small enough that Redis is never held long, and works on one batch while the next fills. */
 const MOST_STEPS = 64
@@ -16,6 +16,7 @@ export type Resolve<T> = (value: T | Promise<T>) => void
 /** A group, and everyone in this batch who asked for it. */
 export interface DecisionCall {
   readonly group: Group
+  readonly shape: Shape
   readonly callers: Resolve<SharedOutcome>[]
 }
 
@@ -62,7 +63,7 @@ export class Batch {
       earlier.callers.push(resolve)
       return
     }
-    const call = { group, callers: [resolve] }
+    const call = { group, shape: this.shapes.of(group), callers: [resolve] }
     this.calls.push(call)
     this.names += group.charges.length + group.gates.length
     if (group.gates.length > 0) this.hasGates = true
@@ -84,22 +85,25 @@ export class Batch {
     const gateIds: string[] | undefined = hasGates && withGates ? [] : undefined
     const steps: string[] = []
     const order: number[] = []
+    let previous: DecisionCall | undefined
+    let countIndex = 0
     for (const call of this.calls) {
       if (!('group' in call)) {
         order.push(steps.push(JSON.stringify(call.step)) - 1)
         keys.push(...call.keys)
+        previous = undefined
         continue
       }
-      const { group, callers } = call
-      const { step, json } = this.shapes.of(group)
-      if (!steps.includes(json)) steps.push(json)
-      this.name(group, step, keys, gateIds)
-      if (callers.length === 1 && group.charges.every(isOneUnit)) {
-        order.push(steps.indexOf(json))
+      const { group, shape, callers } = call
+      this.name(group, shape.step, keys, gateIds)
+      if (previous !== undefined && isSameRun(previous, call)) {
+        ;(order[countIndex] as number) += 1
         continue
       }
+      previous = call
+      if (!steps.includes(shape.json)) steps.push(shape.json)
+      countIndex = order.push(steps.indexOf(shape.json), 1) - 1
       // Several callers ask for a unit each, and as many as fit are charged.
-      order.push(~steps.indexOf(json))
       for (const { cost, min } of group.charges) order.push(cost * callers.length, min)
     }
     if (hasGates) keys.push(this.shard.marks)
@@ -117,6 +121,11 @@ export class Batch {
       for (const gate of group.gates) gateIds.push(this.keys.markIdOf(gate))
     }
   }
+}
+
+function isSameRun(a: DecisionCall, b: DecisionCall): boolean {
+  const isAlike = a.shape === b.shape && a.callers.length === b.callers.length
+  return isAlike && haveSameCosts(a.group, b.group)
 }
 
 /** Answers the callers of one decision. Returns how many of them the outcome was enough for. */

@@ -1,4 +1,4 @@
-import { keepsEntries } from '../../algorithms/counter.js'
+import { keepsEntries } from '../../algorithms/kinds.js'
 import { deriveKey, type Fingerprint, fingerprint, type HashKey } from '../fingerprint.js'
 import type { Gate, Target } from '../store.js'
 

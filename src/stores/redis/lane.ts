@@ -2,7 +2,7 @@ import { Kind, Mode } from '../../algorithms/types.js'
 import type { Clock } from '../../support/clock.js'
 import type { Emitter } from '../../support/emitter.js'
 import type { Group, StoreError, StoreEvents } from '../store.js'
-import { answerCallers, Batch, type Call, type CommandCall, type Resolve } from './batch.js'
+import { answerCallers, Batch, type CommandCall, type Resolve } from './batch.js'
 import type { Connection } from './connection.js'
 import type { Keys, Shard } from './keys.js'
 import type { Outage } from './outage.js'
@@ -66,7 +66,11 @@ export class Lane {
 
   /** In a batch of its own. */
   decideAlone(group: Group): Promise<SharedOutcome> {
-    return new Promise((resolve) => this.sendAlone({ group, callers: [resolve] }))
+    return new Promise((resolve) => {
+      const batch = this.newBatch()
+      batch.addDecision(group, resolve)
+      this.send(batch, true)
+    })
   }
 
   command<T>(call: Omit<CommandCall<T>, 'resolve'>): Promise<T> {
@@ -132,10 +136,9 @@ export class Lane {
     if (open !== undefined) this.send(open, false)
   }
 
-  private sendAlone(call: Call): void {
+  private sendAlone(call: CommandCall): void {
     const batch = this.newBatch()
-    if ('group' in call) for (const resolve of call.callers) batch.addDecision(call.group, resolve)
-    else batch.addCommand(call)
+    batch.addCommand(call)
     this.send(batch, true)
   }
 

@@ -15,8 +15,8 @@ export interface Request {
   readonly gateIds: readonly string[] | undefined
   readonly steps: readonly Step[]
   /**
-   * Indexes into `steps`. Each uses up the next of the keys and the gates. A decision that is not
-   * for one unit of everything is given as `~index`, then each demand's cost and least cost.
+   * Indexes into `steps`. Each uses up the next of the keys and the gates. That of a decision is
+   * followed by how many are made in a row, and then each demand's cost and least cost.
    */
   readonly order: readonly number[]
 }
@@ -48,9 +48,8 @@ export enum MarkCode {
 }
 
 /**
- * Begins the answer to a decision. A plain step that was allowed has none: its answer is only
- * `available`, which is then never negative, and `resetMs` for each demand, and then what it
- * charged, if it would have taken less than its cost.
+ * Begins the answer to a decision. A plain step that was charged whole has none: its answer is only
+ * `available`, which is then never negative, and `resetMs` for each demand.
  */
 export enum Answer {
   /** Then a whole reading for each demand. */
@@ -68,7 +67,7 @@ export interface StoredCounter {
 }
 
 export interface KeyedDemand extends Demand, StoredCounter {
-  /** Both are 1, except while the script runs a decision that gave its own. */
+  /** Not sent: the script sets both from the request's order. */
   cost: number
   min: number
   /** Which of the step's keys holds the counter, from 0. */
@@ -82,6 +81,8 @@ export interface DecideStep {
   readonly gates: number
   /** Whether an allowance has no delay, no stamp and no very large number. */
   readonly isPlain: boolean
+  /** Whether it is plain, and all its counters are in one record. */
+  readonly isDirect: boolean
   readonly demands: readonly KeyedDemand[]
 }
 

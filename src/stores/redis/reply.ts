@@ -1,5 +1,5 @@
 // Reads the script's answers.
-import { keepsEntries } from '../../algorithms/counter.js'
+import { keepsEntries } from '../../algorithms/kinds.js'
 import type { Reading, State } from '../../algorithms/types.js'
 import { Ring } from '../memory/ring.js'
 import type { Charge, Group, MarkKind, Outcome } from '../store.js'
@@ -72,7 +72,7 @@ export class Reply {
     let allowed = true
     for (let i = 0; i < charges.length; i++) {
       const charge = charges[i] as Charge
-      const reading = isBrief ? this.taken(charge.cost * takers, charge.min) : this.reading()
+      const reading = isBrief ? this.taken(charge.cost * takers) : this.reading()
       readings[i] = reading
       if (reading.retryAfterMs > 0) allowed = false
       snapshots?.push(this.snapshot(charge))
@@ -80,10 +80,9 @@ export class Reply {
     return { allowed, readings, mark: undefined, snapshots }
   }
 
-  private taken(cost: number, min: number): Reading {
+  private taken(charged: number): Reading {
     const available = this.number()
     const resetMs = this.number()
-    const charged = min < cost ? this.number() : cost
     return { available, resetMs, retryAfterMs: 0, delayMs: 0, charged, stamp: 0 }
   }
 

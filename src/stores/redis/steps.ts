@@ -1,4 +1,5 @@
 // Turns what a store is asked into the script's steps.
+import { keepsEntries } from '../../algorithms/kinds.js'
 import { Kind, Mode } from '../../algorithms/types.js'
 import type { Charge, Counter, Gate, Group, MarkKind } from '../store.js'
 import { shareKey } from './keys.js'
@@ -39,10 +40,11 @@ function decideStep({ mode, charges, gates }: Group): DecideStep {
   charges.forEach(({ rate: counter }, index) => {
     const key = demands[keyOwner(charges, index)]?.key ?? keys++
     const { rate, id } = storedCounter(counter)
-    demands.push({ rate, id, key, cost: 1, min: 1 })
+    demands.push({ rate, id, key } as KeyedDemand)
   })
   const isPlain = mode === Mode.Take && charges.length > 0 && charges.every(isPlainCharge)
-  return { op: Op.Decide, mode, keys, gates: gates.length, isPlain, demands }
+  const isDirect = isPlain && keys === 1 && !keepsEntries((charges[0] as Charge).rate.kind)
+  return { op: Op.Decide, mode, keys, gates: gates.length, isPlain, isDirect, demands }
 }
 
 /** The step of every group that differs from `model` only in its subjects and costs. */
@@ -82,13 +84,20 @@ function haveSameShape(a: Group, b: Group): boolean {
   return true
 }
 
-export function isSameGroup(a: Group, b: Group): boolean {
-  if (!haveSameShape(a, b)) return false
+/** For groups of one shape. */
+export function haveSameCosts(a: Group, b: Group): boolean {
   for (let i = 0; i < a.charges.length; i++) {
     const ours = a.charges[i] as Charge
     const theirs = b.charges[i] as Charge
-    if (ours.subject !== theirs.subject) return false
     if (ours.cost !== theirs.cost || ours.min !== theirs.min) return false
+  }
+  return true
+}
+
+export function isSameGroup(a: Group, b: Group): boolean {
+  if (!haveSameShape(a, b) || !haveSameCosts(a, b)) return false
+  for (let i = 0; i < a.charges.length; i++) {
+    if ((a.charges[i] as Charge).subject !== (b.charges[i] as Charge).subject) return false
   }
   for (let i = 0; i < a.gates.length; i++) {
     const ours = a.gates[i] as Gate
@@ -107,7 +116,7 @@ export function canMerge({ mode, charges }: Group): boolean {
   return charges.every(isOneUnit) && !charges.some(isBucket)
 }
 
-export function isOneUnit({ cost, min }: Charge): boolean {
+function isOneUnit({ cost, min }: Charge): boolean {
   return cost === 1 && min === 1
 }
 

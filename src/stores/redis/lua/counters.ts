@@ -1,6 +1,8 @@
-// The steps on counters.
-import { adjust, expirySecond, keepsEntries } from '../../../algorithms/counter.js'
+// The general steps on counters.
+import { adjust } from '../../../algorithms/counter.js'
 import { decideGroup } from '../../../algorithms/group.js'
+import { keepsEntries } from '../../../algorithms/kinds.js'
+import { expirySecond } from '../../../algorithms/take.js'
 import { Mode, type Reading } from '../../../algorithms/types.js'
 import {
   type AdjustStep,
@@ -12,8 +14,8 @@ import {
 } from '../protocol.js'
 import { now, reply, takeKeys, wide } from './batch.js'
 import { type Cell, LAST_SECOND, type Log } from './cell.js'
+import { changeCells, newCell, readCells, releaseCells } from './cells.js'
 import { blankLog, readLog, showLog, writeLog } from './log.js'
-import { changeRecord, newCell, readRecord, releaseCells, saveRecords } from './record.js'
 import { KEYS } from './runtime.js'
 
 const logs = new LuaMap<string, Cell>()
@@ -27,8 +29,8 @@ const firstCells: (Cell | undefined)[] = []
 const cells: Cell[] = []
 const groupReadings: Reading[] = []
 
-function begin(keys: number): void {
-  firstKey = takeKeys(keys)
+function begin(keyIndex: number): void {
+  firstKey = keyIndex
   openKeys = 0
   hasExpiryMoved = false
   releaseCells()
@@ -45,20 +47,25 @@ function cellOf(place: number, counter: StoredCounter): Cell {
       firstCells[place] = log
       return log
     }
-    firstCells[place] = readRecord(firstKey + place)
+    firstCells[place] = readCells(firstKey + place)
   }
+  let last: Cell | undefined
   let cell = firstCells[place]
-  while (cell !== undefined && cell.id !== counter.id) cell = cell.next
-  if (cell === undefined) {
-    cell = newCell(counter.id, 0, now, 0, 0, firstCells[place])
-    firstCells[place] = cell
+  while (cell !== undefined) {
+    if (cell.id === counter.id) return cell
+    last = cell
+    cell = cell.next
   }
+  cell = newCell(counter.id, 0, now, 0, 0)
+  if (last === undefined) firstCells[place] = cell
+  else last.next = cell
   return cell
 }
 
 /** Without a reading, or with one that shows nothing in use, the counter is deleted. */
 function expire(cell: Cell, reading: Reading | undefined): void {
-  const expiry = reading === undefined || reading.resetMs === 0 ? 0 : expirySecond(reading, now)
+  const resetMs = reading === undefined ? 0 : reading.resetMs
+  const expiry = resetMs === 0 ? 0 : expirySecond(resetMs, now)
   if (expiry === cell.expiry && expiry > 0) return
   cell.expiry = Math.min(expiry, LAST_SECOND)
   hasExpiryMoved = true
@@ -68,7 +75,7 @@ function commit(): void {
   for (const place of $range(0, openKeys - 1)) {
     const first = firstCells[place] as Cell
     if (first.entries === undefined) {
-      changeRecord(firstKey + place, first, hasExpiryMoved)
+      changeCells(firstKey + place, first, hasExpiryMoved)
     } else {
       const key = KEYS[firstKey + place] as string
       if (first.expiry === 0) logs.set(key, blankLog(key, first.id))
@@ -93,27 +100,28 @@ function showState(cell: Cell): void {
   if (cell.entries !== undefined) showLog(cell.entries as Log)
 }
 
-export function decide(step: DecideStep): void {
+export function decide(step: DecideStep, keyIndex: number): void {
   const { demands, mode } = step
-  begin(step.keys)
+  begin(keyIndex)
   const last = demands.length - 1
   for (const i of $range(0, last)) {
     const demand = demands[i] as KeyedDemand
     cells[i] = cellOf(demand.key, demand)
   }
   const isCharged = decideGroup(demands, cells, mode, now, groupReadings) && mode !== Mode.Peek
-  const isBrief = isCharged && step.isPlain
+  let isBrief = isCharged && step.isPlain
+  for (const i of $range(0, last)) {
+    if ((groupReadings[i] as Reading).charged < (demands[i] as KeyedDemand).cost) isBrief = false
+  }
   if (!isBrief) reply.push(isCharged ? Answer.Allowed : Answer.NotCharged)
 
   for (const i of $range(0, last)) {
-    const demand = demands[i] as KeyedDemand
     const cell = cells[i] as Cell
     const reading = groupReadings[i] as Reading
     if (isBrief) {
       const end = reply.length
       reply[end] = reading.available
       reply[end + 1] = reading.resetMs
-      if (demand.min < demand.cost) reply[end + 2] = reading.charged
     } else {
       showReading(reading)
     }
@@ -124,7 +132,7 @@ export function decide(step: DecideStep): void {
 }
 
 export function adjustCounter(step: AdjustStep): void {
-  begin(1)
+  begin(takeKeys(1))
   const cell = cellOf(0, step)
   const reading = adjust(cell, step.rate, step.refund, step.stamp, step.charge, now)
   expire(cell, reading)
@@ -133,12 +141,11 @@ export function adjustCounter(step: AdjustStep): void {
 }
 
 export function resetCounter(step: ResetStep): void {
-  begin(1)
+  begin(takeKeys(1))
   expire(cellOf(0, step), undefined)
   commit()
 }
 
-export function saveCounters(): void {
-  saveRecords()
+export function saveLogs(): void {
   for (const key of changedLogs) writeLog(logs.get(key) as Cell)
 }

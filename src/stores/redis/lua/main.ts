@@ -1,45 +1,72 @@
 import { type DecideStep, type KeyedDemand, Op, Status, type Step } from '../protocol.js'
 import { healing, reply, request, serverTime, takeKeys } from './batch.js'
-import { adjustCounter, decide, resetCounter, saveCounters } from './counters.js'
-import { clearMark, listMarks, setMark, showMark } from './marks.js'
+import { adjustCounter, decide, resetCounter, saveLogs } from './counters.js'
+import { clearMark, countUnmarked, listMarks, setMark, showMark } from './marks.js'
+import { saveRecords } from './record.js'
 import { KEYS, type Score } from './runtime.js'
+import { takeDirectly } from './take.js'
 
+/** Redis runs the script afresh each time, so a call pays only for the modules that it uses. */
+let usedGeneralSteps = false
 /** The score of every gate in the request, when marks exist. */
 let gateScores: Score[] | undefined
 let gatesTaken = 0
 
-function decideBehindGates(step: DecideStep, scores: Score[]): void {
-  if (showMark(scores, gatesTaken, step.gates)) takeKeys(step.keys)
-  else decide(step)
-  gatesTaken += step.gates
-}
-
-function runStep(step: Step): void {
-  if (step.op === Op.Decide) {
-    if (gateScores === undefined) decide(step)
-    else decideBehindGates(step, gateScores)
-  } else if (step.op === Op.Adjust) adjustCounter(step)
+function runCommand(step: Exclude<Step, DecideStep>): void {
+  usedGeneralSteps = true
+  if (step.op === Op.Adjust) adjustCounter(step)
   else if (step.op === Op.Reset) resetCounter(step)
   else if (step.op === Op.SetMark) reply.push(setMark(step))
   else if (step.op === Op.ClearMark) reply.push(clearMark(step) ? 1 : 0)
   else listMarks(step)
 }
 
-/** Takes the step's costs from `order`, and returns the position after them. */
-function runWithCosts(step: DecideStep, first: number): number {
-  const { demands } = step
-  for (const i of $range(0, demands.length - 1)) {
-    const demand = demands[i] as KeyedDemand
-    demand.cost = request.order[first + 2 * i] as number
-    demand.min = request.order[first + 2 * i + 1] as number
+/** Makes `count` decisions of one step. Those that `takeDirectly` leaves take the general steps. */
+function runDecisions(step: DecideStep, count: number): void {
+  const firstKey = takeKeys(count * step.keys)
+  let done = 0
+  while (done < count) {
+    const firstGate = gatesTaken + done * step.gates
+    if (step.isDirect) {
+      const clear =
+        gateScores === undefined
+          ? count - done
+          : countUnmarked(gateScores, firstGate, step.gates, count - done)
+      done = takeDirectly(step.demands, firstKey + done, firstKey + done + clear) - firstKey
+      if (done === count) break
+    }
+    if (
+      gateScores === undefined ||
+      !showMark(gateScores, gatesTaken + done * step.gates, step.gates)
+    ) {
+      usedGeneralSteps = true
+      decide(step, firstKey + done * step.keys)
+    }
+    done += 1
   }
-  runStep(step)
-  for (const i of $range(0, demands.length - 1)) {
-    const demand = demands[i] as KeyedDemand
-    demand.cost = 1
-    demand.min = 1
+  gatesTaken += count * step.gates
+}
+
+function runSteps(): void {
+  const { steps, order } = request
+  let position = 0
+  while (position < order.length) {
+    const step = steps[order[position] as number] as Step
+    if (step.op === Op.Decide) {
+      const count = order[position + 1] as number
+      position += 2
+      for (const i of $range(1, step.demands.length)) {
+        const demand = step.demands[i - 1] as KeyedDemand
+        demand.cost = order[position] as number
+        demand.min = order[position + 1] as number
+        position += 2
+      }
+      runDecisions(step, count)
+    } else {
+      position += 1
+      runCommand(step)
+    }
   }
-  return first + 2 * demands.length
 }
 
 function runRequest(): Status {
@@ -50,15 +77,9 @@ function runRequest(): Status {
     if (request.gateIds === undefined) return Status.NeedsGates
     gateScores = healing<Score[]>('ZMSCORE', marks, ...request.gateIds)
   }
-  const { steps, order } = request
-  let position = 0
-  while (position < order.length) {
-    const entry = order[position] as number
-    position += 1
-    if (entry >= 0) runStep(steps[entry] as Step)
-    else position = runWithCosts(steps[-entry - 1] as DecideStep, position)
-  }
-  saveCounters()
+  runSteps()
+  saveRecords()
+  if (usedGeneralSteps) saveLogs()
   return gateScores === undefined ? Status.Done : Status.DoneWithMarks
 }
 

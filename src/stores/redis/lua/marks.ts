@@ -44,6 +44,14 @@ export function showMark(scores: Score[], first: number, count: number): boolean
   return false
 }
 
+/** How many of `most` decisions in a row, with `gates` scores each from `first`, have no score. */
+export function countUnmarked(scores: Score[], first: number, gates: number, most: number): number {
+  for (const gate of $range(0, most * gates - 1)) {
+    if (scores[first + gate] !== false) return Math.floor(gate / gates)
+  }
+  return most
+}
+
 function forget(marks: string, labels: string | undefined, ids: string[]): void {
   if (ids.length === 0) return
   redis.call('ZREM', marks, ...ids)
