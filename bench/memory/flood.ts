@@ -5,6 +5,8 @@ import { BATCH, batchOf, bytesInUse } from './keys.js'
 const KEYS = 10_000_000
 
 const limiter = createLimiter({ name: 'bench', limits: '100/hour' })
+// In place of the default warning, whose first use makes Node load its console.
+limiter.on('overflow', () => {})
 const before = await bytesInUse()
 let id = 0
 let longestMs = 0

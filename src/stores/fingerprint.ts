@@ -74,6 +74,9 @@ export function deriveKey(text: string, index: number): HashKey {
   return [scratch[0] as number, scratch[1] as number]
 }
 
+// Read now: Node loads it on first use, which would hold up the first decision.
+const { crypto } = globalThis
+
 export function randomSecret(): string {
   return crypto.randomUUID()
 }

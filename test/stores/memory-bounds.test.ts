@@ -3,6 +3,7 @@ import { setImmediate } from 'node:timers/promises'
 import fc from 'fast-check'
 import { expect, it, vi } from 'vitest'
 import { createLimiter, memoryStore } from '../../src/index.js'
+import { blankSlot, Shard } from '../../src/stores/memory/shard.js'
 import { MAX_BANS } from '../../src/stores/store.js'
 import { manualClock } from '../../src/testing/index.js'
 
@@ -32,6 +33,17 @@ it('evicts the least used keys and never an exhausted one, and says so', () => {
   expect(overflows).toEqual([{ table: 'counters', capacity: 100, action: 'evicted' }])
 })
 
+it('evicts equals from all over a shard, so that no stretch of it clogs', () => {
+  const shard = new Shard()
+  for (let i = 1; i <= 10_000; i++) {
+    shard.write(shard.insert(Math.imul(i, 0x9e3779b1), i, 0), blankSlot(), 1, 3)
+  }
+  shard.evict(1000)
+  const eighths = new Array(8).fill(0)
+  shard.scan(0, ({ high }) => eighths[high >>> 29]++)
+  for (const kept of eighths) expect(Math.abs(kept - 9000 / 8)).toBeLessThan(10)
+})
+
 it('evicts expired keys before live ones', () => {
   const { clock, limiter, overflows, takeEach } = capped(100)
   takeEach('old', 50, 4)
@@ -41,6 +53,16 @@ it('evicts expired keys before live ones', () => {
   takeEach('new', 50)
   for (let i = 0; i < 50; i++) expect(limiter.peek(`live${i}`).remaining).toBe(4)
   expect(overflows).toEqual([])
+})
+
+it('stays within its cap when making room drops a counter of the same decision', () => {
+  const { clock, limiter } = capped(2, '1/s')
+  const limitedTo = (limits) => createLimiter({ name: 'api', limits, store: limiter.store })
+  limiter.take('k')
+  limitedTo('9/hour').take('other')
+  clock.advance('2s')
+  limitedTo(['1/s', '9/hour']).take('k')
+  expect(limiter.store.size).toBe(2)
 })
 
 it('makes new keys share one counter when every key is exhausted', () => {
@@ -75,7 +97,7 @@ it('stays within its cap, and right about spent keys, under any traffic', () => 
       if (clock.now() < spentUntil) expect(limiter.peek('spent').allowed).toBe(false)
     }
   })
-  fc.assert(property, { numRuns: 30 })
+  fc.assert(property, { numRuns: 30, endOnFailure: true })
 })
 
 it('keeps room for an operator when bans fill the table', () => {

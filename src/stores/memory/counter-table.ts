@@ -25,6 +25,9 @@ export class Cell implements State {
   low = 0
   offset = ABSENT
   version = 0
+
+  /** `previous` is the cell that a decision loads before this one. */
+  constructor(readonly previous?: Cell) {}
 }
 
 function fullnessOf(rate: Counter, reading: Reading): number {
@@ -59,10 +62,10 @@ export class CounterTable {
     return this.count
   }
 
-  /** Fills `cell` with a counter's state. `pending` new keys are about to be saved before it. */
-  load(cell: Cell, rate: Counter, subject: string, now: number, pending: number): void {
+  /** Fills `cell` with a counter's state. */
+  load(cell: Cell, rate: Counter, subject: string, now: number): void {
     this.locate(cell, rate, subject)
-    if (cell.offset === ABSENT) this.loadNew(cell, rate, now, pending)
+    if (cell.offset === ABSENT) this.loadNew(cell, rate, now)
     else if (!cell.shard.read(cell.offset, cell, now)) blank(cell, rate, now)
   }
 
@@ -148,12 +151,25 @@ export class CounterTable {
     this.shards.push(sibling)
   }
 
-  private loadNew(cell: Cell, rate: Counter, now: number, pending: number): void {
+  private loadNew(cell: Cell, rate: Counter, now: number): void {
     blank(cell, rate, now)
-    if (this.count + pending < this.maxKeys || this.makeRoom(cell.shard, now)) return
-    this.onFull.shared(now)
-    point(cell, this.overflow, rate.saltHigh, rate.saltLow)
-    if (cell.offset !== ABSENT) this.overflow.read(cell.offset, cell, now)
+    while (this.count + this.newKeysBefore(cell) >= this.maxKeys) {
+      if (this.makeRoom(now)) continue
+      this.onFull.shared(now)
+      point(cell, this.overflow, rate.saltHigh, rate.saltLow)
+      if (cell.offset !== ABSENT) this.overflow.read(cell.offset, cell, now)
+      return
+    }
+  }
+
+  /** The decision's earlier cells that need a slot. Making room may have taken theirs. */
+  private newKeysBefore(cell: Cell): number {
+    let count = 0
+    for (let earlier = cell.previous; earlier !== undefined; earlier = earlier.previous) {
+      if (earlier.version !== earlier.shard.version) this.relocate(earlier)
+      if (earlier.offset === ABSENT && earlier.shard !== this.overflow) count += 1
+    }
+    return count
   }
 
   private free(shard: Shard, offset: number): void {
@@ -167,7 +183,7 @@ export class CounterTable {
   }
 
   /** Frees expired keys if there are any, else the least used. Returns whether any went. */
-  private makeRoom(preferred: Shard, now: number): boolean {
+  private makeRoom(now: number): boolean {
     const second = Math.floor(now / 1000)
     if (second !== this.barrenSecond) {
       this.barren.clear()
@@ -179,9 +195,9 @@ export class CounterTable {
     if (stale !== undefined && this.shrink(stale, () => stale.dropExpired(now))) return true
 
     // One scan a call at most, so that a table full of pinned keys causes no pause either.
-    const shard = this.barren.has(preferred)
-      ? (this.shards.find((it) => !this.barren.has(it)) as Shard)
-      : preferred
+    const candidates = this.shards.filter((it) => !this.barren.has(it))
+    // Relieving the most loaded shard keeps every one from having to grow.
+    const shard = candidates.reduce((most, it) => (it.load > most.load ? it : most))
     const evicted = this.shrink(shard, () => shard.evict(Math.ceil(shard.count * EVICTED_SHARE)))
     if (evicted) this.onFull.evicted(now)
     else this.barren.add(shard)

@@ -26,7 +26,6 @@ import {
 } from '../store.js'
 import { Cell, CounterTable } from './counter-table.js'
 import { MarkTable } from './mark-table.js'
-import { ABSENT } from './shard.js'
 import { STATE_FILE_OPTIONS, StateFile, type StateFileOptions } from './state/state-file.js'
 
 export interface MemoryStoreOptions extends StateFileOptions {
@@ -88,13 +87,10 @@ export class MemoryStore implements SyncStore {
     if (mark !== undefined) return { allowed: false, readings: [], mark }
 
     const { cells, counters } = this
-    while (cells.length < charges.length) cells.push(new Cell())
-    let newKeys = 0
+    while (cells.length < charges.length) cells.push(new Cell(cells.at(-1)))
     for (let i = 0; i < charges.length; i++) {
       const { rate, subject } = charges[i] as Charge
-      const cell = cells[i] as Cell
-      counters.load(cell, rate, subject, now, newKeys)
-      if (cell.offset === ABSENT) newKeys += 1
+      counters.load(cells[i] as Cell, rate, subject, now)
     }
     const readings = new Array<Reading>(charges.length)
     const allowed = decideGroup(charges, cells, mode, now, readings)
@@ -110,7 +106,7 @@ export class MemoryStore implements SyncStore {
     const now = this.clock.now()
     if (!this.marks.isEmpty && this.marks.find([{ scope, subject }], now)) return undefined
     const cell = this.cells[0] as Cell
-    this.counters.load(cell, rate, subject, now, 0)
+    this.counters.load(cell, rate, subject, now)
     if (!fits(rate, catchUp(algorithmOf(rate.kind), cell, rate, now), cost))
       return inspect(cell, rate, cost, now)
     const reading = spend(cell, rate, cost, Mode.Take, now)
@@ -122,7 +118,7 @@ export class MemoryStore implements SyncStore {
     const now = this.clock.now()
     const cell = this.cells[0] as Cell
     return adjustments.map(({ rate, subject, refund, stamp, charge }) => {
-      this.counters.load(cell, rate, subject, now, 0)
+      this.counters.load(cell, rate, subject, now)
       const reading = adjust(cell, rate, refund, stamp, charge, now)
       this.counters.save(cell, rate, reading, now)
       return reading

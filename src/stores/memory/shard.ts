@@ -64,6 +64,10 @@ export class Shard {
     readonly prefix = 0,
   ) {}
 
+  get load(): number {
+    return this.count / this.slots
+  }
+
   /** The offset of a fingerprint's slot, or `ABSENT`. `high` is never 0, which marks a free slot. */
   find(high: number, low: number): number {
     const { view } = this
@@ -145,19 +149,26 @@ export class Shard {
 
   /** Drops up to `wanted` of the least full slots, and never a pinned one. */
   evict(wanted: number): void {
-    const toDrop = new Int32Array(PINNED + 1)
+    const counts = new Int32Array(PINNED + 1)
     for (let offset = 0; offset < this.slots * SLOT_BYTES; offset += SLOT_BYTES) {
-      if (this.isTaken(offset)) (toDrop[this.fullness(offset)] as number)++
+      if (this.isTaken(offset)) (counts[this.fullness(offset)] as number)++
     }
-    toDrop[PINNED] = 0
-    let left = wanted
-    for (let fullness = 0; fullness < PINNED; fullness++) {
-      toDrop[fullness] = Math.min(toDrop[fullness] as number, left)
-      left -= toDrop[fullness] as number
+    let cut = 0
+    let wantedAtCut = wanted
+    while (cut < PINNED - 1 && wantedAtCut > (counts[cut] as number)) {
+      wantedAtCut -= counts[cut++] as number
     }
-    // Starting anywhere keeps one end of the table from being emptied while the other fills up.
-    const start = Math.floor(Math.random() * this.slots) * SLOT_BYTES
-    this.deleteWhere((offset) => (toDrop[this.fullness(offset)] as number)-- > 0, start)
+    // Ties go evenly over the table: emptying one stretch would leave the rest to clog.
+    const ties = counts[cut] as number
+    let credit = 0
+    this.deleteWhere((offset) => {
+      const fullness = this.fullness(offset)
+      if (fullness !== cut) return fullness < cut
+      credit += wantedAtCut
+      if (credit < ties) return false
+      credit -= ties
+      return true
+    })
   }
 
   /** Moves half of the fingerprints, those with the next bit set, to a new shard. */
@@ -201,11 +212,9 @@ export class Shard {
     }
   }
 
-  private deleteWhere(doomed: (offset: number) => boolean, start = 0): void {
-    let offset = start
-    for (let visited = 0; visited < this.slots; visited++) {
+  private deleteWhere(doomed: (offset: number) => boolean): void {
+    for (let offset = 0; offset < this.slots * SLOT_BYTES; offset += SLOT_BYTES) {
       while (this.isTaken(offset) && doomed(offset)) this.delete(offset)
-      offset = this.next(offset)
     }
   }
 

@@ -6,7 +6,7 @@ import type { Reply, SharedOutcome } from './reply.js'
 import { canMerge, haveSameCosts, isSameGroup, type Shape, type Shapes } from './steps.js'
 
 /** Small enough that Redis is never held long, and works on one batch while the next fills. */
-const MOST_STEPS = 64
+const MOST_STEPS = 128
 const MOST_CALLERS = 128
 /** Lua can pass only so many values to one command. */
 const MOST_NAMES = 1000
