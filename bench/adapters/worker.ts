@@ -5,7 +5,7 @@ import { BARE, type Contenders } from './contender.js'
 import { Load } from './load.js'
 
 const TURN = 128
-const WARM_UP_REQUESTS = 4000
+const WARM_UP_REQUESTS = 20_000
 const MEASURE_MS = ROUNDS * 500
 const REFUSING_LIMIT = 25
 

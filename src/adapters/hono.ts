@@ -1,9 +1,9 @@
 import type { Context, Env, MiddlewareHandler, Next } from 'hono'
-import type { Admission, Body, Reply } from '../http/exchange.js'
+import type { Admission, Body, HeaderMap, Reply } from '../http/exchange.js'
 import { LIMIT_HEADERS } from '../http/headers.js'
 import type { Decision } from '../limiter/decision.js'
 import { isPromise } from '../support/maybe-promise.js'
-import { callback, checkOptions } from '../support/options.js'
+import { callback, checkOptions, isRecord } from '../support/options.js'
 import { type Protection, type ProtectOptions, protection } from './shared/protection.js'
 import { peerOf, WebRequest } from './shared/web-request.js'
 import { follow, responseOf, withHeaders } from './shared/web-response.js'
@@ -23,12 +23,15 @@ export interface HonoOptions<E extends Env = Env> {
 /** What `@hono/node-server` puts in `env`. Its own headers are far cheaper than `Headers`. */
 interface NodeBindings {
   incoming?: { headers: Record<string, string | undefined> }
-  outgoing?: {
-    headersSent: boolean
-    destroyed: boolean
-    setHeader(name: string, value: string): void
-    removeHeader(name: string): void
-  }
+  outgoing?: Outgoing
+}
+
+interface Outgoing {
+  headersSent: boolean
+  destroyed: boolean
+  writeHead(status: number, ...rest: unknown[]): unknown
+  setHeader(name: string, value: string): void
+  removeHeader(name: string): void
 }
 
 function bindingsOf(context: Context): NodeBindings {
@@ -55,13 +58,33 @@ class HonoRequest<E extends Env> extends WebRequest<Context<E>> {
 
 /** Assigning over a response would merge the old one's headers into the new. */
 function replaceResponse(context: Context, response: Response): void {
-  if (response === context.res) return
   context.res = undefined
   context.res = response
 }
 
 function refuse(context: Context, reply: Reply): void {
-  replaceResponse(context, responseOf(reply, [...context.res.headers]))
+  // The headers of earlier middleware. Reading `context.res` would build a whole response.
+  const { headers } = context.newResponse('', 200, {})
+  replaceResponse(context, responseOf(reply, [...headers]))
+}
+
+const LIMIT_HEADER = /^(?:x-)?ratelimit/i
+
+/**
+ * Adds headers when the head is written, unless the handler or a tighter policy has given its own.
+ * `setHeader` would move the whole response to a path that is twice as slow.
+ */
+function addToHead(outgoing: Outgoing, headers: HeaderMap): void {
+  const { writeHead } = outgoing
+  outgoing.writeHead = (status: number, ...rest: unknown[]): unknown => {
+    const [given = {}] = rest
+    if (!isRecord(given)) {
+      for (const name in headers) outgoing.setHeader(name, headers[name] as string)
+    } else if (!Object.keys(given).some((name) => LIMIT_HEADER.test(name))) {
+      return writeHead.call(outgoing, status, Object.assign(headers, given))
+    }
+    return writeHead.call(outgoing, status, ...rest)
+  }
 }
 
 /** Returns whether there is a Node response, which has then taken the admission's headers. */
@@ -71,20 +94,22 @@ function setNodeHeaders(context: Context, { headers, reply, supersedes }: Admiss
   if (supersedes && (reply || headers)) {
     for (const name of LIMIT_HEADERS) outgoing.removeHeader(name)
   }
-  for (const name in headers) outgoing.setHeader(name, headers[name] as string)
+  if (headers !== undefined) addToHead(outgoing, headers)
   return true
 }
 
 async function followHandler(context: Context, admission: Admission, next: Next): Promise<void> {
   if (bindingsOf(context).outgoing?.destroyed) admission.work?.abandon()
   const handle = (): Promise<Response> => next().then(() => context.res)
-  replaceResponse(context, await follow(context.req.raw, admission, handle))
+  const response = await follow(context.req.raw, admission, handle)
+  if (response !== context.res) replaceResponse(context, response)
 }
 
 function setWebHeaders(context: Context, { decision, headers }: Admission): void {
   // A tighter policy after this one has written its own.
   if (headers === undefined || context.get('headgate') !== decision) return
-  replaceResponse(context, withHeaders(context.res, headers))
+  const response = withHeaders(context.res, headers)
+  if (response !== context.res) replaceResponse(context, response)
 }
 
 function proceed(context: Context, admission: Admission, next: Next): Promise<void> {

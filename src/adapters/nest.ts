@@ -23,13 +23,24 @@ function isJson(reply: Reply | undefined): reply is Reply & { body: string } {
   return typeof reply?.body === 'string' && (type?.startsWith('application/json') ?? false)
 }
 
+/** Without a stack trace, which would cost more than all the rest of a refusal. */
+function exceptionOf({ body, status }: Reply & { body: string }): HttpException {
+  const { stackTraceLimit } = Error
+  Error.stackTraceLimit = 0
+  try {
+    return new HttpException(JSON.parse(body), status)
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit
+  }
+}
+
 function activate(response: NodeResponse, admission: Admission): MaybePromise<boolean> {
   const { reply } = admission
   const refusal = isJson(reply) && !response.raw.headersSent ? reply : undefined
   const rest = refusal ? { ...admission, reply: undefined, headers: refusal.headers } : admission
   // The request is over. `false` would make Nest answer it again, with 403.
   if (!response.obey(rest)) return new Promise(() => {})
-  if (refusal) throw new HttpException(JSON.parse(refusal.body), refusal.status)
+  if (refusal) throw exceptionOf(refusal)
   return true
 }
 

@@ -60,6 +60,8 @@ export class Refusals {
   private readonly gates: Knowledge<KnownGate>
   /** When the latest refusal was seen, while any is remembered. */
   private latest: number | undefined
+  /** Whether Redis held no marks at the latest refusal, so that no gate needs remembering. */
+  private isUnmarked = false
 
   constructor(
     private readonly clock: Clock,
@@ -79,7 +81,7 @@ export class Refusals {
       this.gates.subjects.clear()
       return undefined
     }
-    for (let gate = 0; gate < group.gates.length; gate++) {
+    for (let gate = 0; gate < group.gates.length && !this.isUnmarked; gate++) {
       const { subject, scope } = group.gates[gate] as Gate
       const known = this.gates.get(subject, scope, now)
       if (known === undefined) return undefined
@@ -92,6 +94,7 @@ export class Refusals {
   }
 
   observe(group: Group, outcome: SharedOutcome): void {
+    if (group.gates.length > 0 && !outcome.isUnmarked) this.isUnmarked = false
     if (outcome.allowed) {
       if (this.latest !== undefined) this.follow(group.charges, outcome.readings)
     } else if (group.mode !== Mode.Peek && outcome.mark?.kind !== 'exempt') {
@@ -105,13 +108,18 @@ export class Refusals {
 
   /** A mark's id does not tell its gate, so then all are forgotten. */
   forgetGate(which: Gate | string): void {
+    this.isUnmarked = false
     if (typeof which === 'string') this.gates.subjects.clear()
     else this.gates.delete(which.subject, which.scope)
   }
 
-  private remember({ gates, charges }: Group, { mark, snapshots }: SharedOutcome): void {
+  private remember(
+    { gates, charges }: Group,
+    { mark, snapshots, isUnmarked }: SharedOutcome,
+  ): void {
     const seenAt = this.clock.now()
     this.latest = seenAt
+    this.isUnmarked = isUnmarked === true && gates.length > 0
     gates.slice(0, mark && mark.gate + 1).forEach(({ subject, scope }, index) => {
       this.gates.set(subject, scope, { seenAt, mark: index === mark?.gate ? mark : undefined })
     })

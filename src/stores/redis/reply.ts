@@ -3,7 +3,7 @@ import { keepsEntries } from '../../algorithms/kinds.js'
 import type { Reading, State } from '../../algorithms/types.js'
 import { Ring } from '../memory/ring.js'
 import type { Charge, Group, MarkKind, Outcome } from '../store.js'
-import { Answer, type Status } from './protocol.js'
+import { Answer, Status } from './protocol.js'
 import { MARK_KINDS } from './steps.js'
 
 /** A counter as Redis had it. */
@@ -17,6 +17,8 @@ export interface Snapshot extends State {
 export interface SharedOutcome extends Outcome {
   /** One for each charge, if nothing was charged. */
   readonly snapshots: readonly Snapshot[] | undefined
+  /** True if Redis held no marks at all. It tells that only to a group that has gates. */
+  readonly isUnmarked?: boolean
 }
 
 export class Reply {
@@ -77,7 +79,8 @@ export class Reply {
       if (reading.retryAfterMs > 0) allowed = false
       snapshots?.push(this.snapshot(charge))
     }
-    return { allowed, readings, mark: undefined, snapshots }
+    const isUnmarked = this.status === Status.Done
+    return { allowed, readings, mark: undefined, snapshots, isUnmarked }
   }
 
   private taken(charged: number): Reading {
