@@ -3,7 +3,7 @@ import { createLimiter, memoryStore } from 'headgate'
 import { redisStore } from 'headgate/redis'
 import { manualClock } from 'headgate/testing'
 
-const CALLS = 5000
+const CALLS = 20_000
 
 const [size = 0, url] = [Number(process.argv[2]), process.argv[3]]
 const clock = manualClock(Date.now())
@@ -20,6 +20,6 @@ async function nanosPerCall(calls: number): Promise<number> {
   return ((performance.now() - start) * 1e6) / calls
 }
 
-await nanosPerCall(Math.max(size, 4 * CALLS))
+await nanosPerCall(Math.max(size, CALLS))
 console.log(await nanosPerCall(CALLS))
 process.exit()

@@ -1,5 +1,6 @@
-import { PartGate } from '../limiter/key.js'
+import { encodePart, PartGate } from '../limiter/key.js'
 import { EVERYWHERE, type Gate } from '../stores/store.js'
+import type { Address } from './address/address.js'
 import type { Client } from './address/client.js'
 import type { RequestView } from './exchange.js'
 import { IDENTITY_PARTS, type Identity, present } from './identity.js'
@@ -16,6 +17,17 @@ function gateOn(part: string, value: string | number): Gate {
   return new PartGate(EVERYWHERE, part, value)
 }
 
+/** Marks are rare, so the subnet is named on demand. */
+class SubnetGate implements Gate {
+  readonly scope = EVERYWHERE
+
+  constructor(private readonly address: Address) {}
+
+  get subject(): string {
+    return encodePart('subnet', this.address.subnet)
+  }
+}
+
 /**
  * Where a policy-wide mark on the caller may be, narrowest first, so that an exempt address in a
  * blocked subnet passes. Such marks are placed on `{ user }`, `{ ip }`, `{ subnet }` and the like.
@@ -29,7 +41,7 @@ export function gatesOfCaller({ client, identity }: Visit): Gate[] {
     }
   }
   if (client.address !== undefined && !client.isShared) {
-    gates.push(gateOn('ip', client.key), gateOn('subnet', client.address.subnet))
+    gates.push(gateOn('ip', client.key), new SubnetGate(client.address))
   }
   return gates
 }

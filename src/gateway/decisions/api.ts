@@ -44,7 +44,8 @@ export class DecisionApi {
     checkOptions(input, verb === 'reserve' ? [...CALL_FIELDS, 'min'] : CALL_FIELDS, [])
     const { rule, key, cost, min, ...choice } = input
     const limiter = this.limiterOf(rule)
-    const options = { cost, min, ...parseFields(choiceSchema, choice) } as ReserveOptions
+    const checked = Object.keys(choice).length === 0 ? choice : parseFields(choiceSchema, choice)
+    const options = { cost, min, ...checked } as ReserveOptions
     if (verb === 'take' && limiter.hasLeases) {
       throw new ConfigError(['rule'], 'it limits concurrency: call reserve, and settle the hold')
     }
@@ -72,7 +73,7 @@ export class DecisionApi {
   private replyOf(decision: Decision, extra: object = {}): Reply {
     const isShadow = this.policy.limiter(decision.limiter).shadow
     const headers = isShadow ? {} : this.writeHeaders(decision, this.policy.store.clock.now())
-    return jsonReply(200, { ...decision, ...extra, headers })
+    return jsonReply(200, Object.assign({}, decision, extra, { headers }))
   }
 
   private async close(verb: 'settle' | 'cancel', input: Input): Promise<Reply> {

@@ -13,6 +13,7 @@ import { type DecisionApi, VERBS, type Verb } from './api.js'
 import { forNginx, forwardAuth } from './forward-auth.js'
 
 const LARGEST_BODY = 64 * 1024
+const DECODER = new TextDecoder()
 
 function digestOf(token: string): Buffer {
   return hash('sha256', token, 'buffer')
@@ -73,7 +74,7 @@ export class Endpoints {
     request.resume()
     if (!('bytes' in body)) return problem(413, `the body is larger than ${LARGEST_BODY} bytes`)
     try {
-      const input: unknown = JSON.parse(new TextDecoder().decode(body.bytes))
+      const input: unknown = JSON.parse(DECODER.decode(body.bytes))
       if (!isRecord(input)) return problem(400, 'expected a JSON object')
       return await this.api.call(verb, withoutNulls(input))
     } catch (error) {

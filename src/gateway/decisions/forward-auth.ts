@@ -17,7 +17,7 @@ function callerOf(asking: IncomingMessage, policy: GatewayPolicy): Caller {
   const comma = forwardedFor.lastIndexOf(',')
   const earlier = comma === -1 ? undefined : forwardedFor.slice(0, comma)
   return {
-    headers: { ...asking.headers, 'x-forwarded-for': earlier },
+    headers: Object.assign({}, asking.headers, { 'x-forwarded-for': earlier }),
     socket: { remoteAddress: forwardedFor.slice(comma + 1).trim() },
   }
 }
@@ -34,13 +34,8 @@ export async function forwardAuth(
     return jsonReply(400, { error: 'X-Forwarded-Method and X-Forwarded-Uri are required' })
   }
   const native = callerOf(asking, policy)
-  const request: RequestView<Caller> = {
-    ...connectionOf(native),
-    method,
-    target,
-    native,
-    carrier: asking,
-  }
+  const { peer, header } = connectionOf(native)
+  const request: RequestView<Caller> = { peer, header, method, target, native, carrier: asking }
   const { reply, headers, work } = await policy.admit(request)
   if (work !== undefined) {
     work.end(undefined)
@@ -49,7 +44,7 @@ export async function forwardAuth(
       `forward-auth sees no response, so ${NEED_RESPONSE} rules cannot work through it`,
     )
   }
-  if (reply === undefined) return { status: 200, headers: { ...headers }, body: '' }
+  if (reply === undefined) return { status: 200, headers: headers ?? {}, body: '' }
   // To the proxy, any 2xx means "pass".
   return reply.status < 300 ? { ...reply, status: 429 } : reply
 }

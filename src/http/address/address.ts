@@ -61,39 +61,82 @@ function parseIpv4(text: string): Address | undefined {
   return bits === NOT_IPV4 ? undefined : new Ipv4Address(bits, text)
 }
 
-function embeddedIpv4(bits: bigint): number | undefined {
-  const last32 = Number(bits & 0xffffffffn)
-  if (bits >> 32n === 0x64ff9b0000000000000000n) return last32
-  if (bits >> 80n === 0x64ff9b0001n) return last32
-  if (bits >> 112n === 0x2002n) return Number((bits >> 80n) & 0xffffffffn)
-  if (bits >> 96n === 0x20010000n) return ~last32 >>> 0
-  return undefined
+/** The 32 bits that begin at the group `index`. */
+function wordAt(groups: number[], index: number): number {
+  return (groups[index] as number) * 0x10000 + (groups[index + 1] as number)
+}
+
+/** The IPv4 address inside a NAT64, 6to4 or Teredo address. */
+function embeddedIpv4(groups: number[]): number | undefined {
+  const first = wordAt(groups, 0)
+  if (first === 0x64ff9b) {
+    const isWellKnown = wordAt(groups, 2) === 0 && wordAt(groups, 4) === 0
+    return isWellKnown || groups[2] === 1 ? wordAt(groups, 6) : undefined
+  }
+  if (groups[0] === 0x2002) return wordAt(groups, 1)
+  return first === 0x20010000 ? ~wordAt(groups, 6) >>> 0 : undefined
 }
 
 /** `groups` are the leading ones; the rest are zero. */
 function prefixText(groups: number[], length: number): string {
   while (groups.at(-1) === 0) groups.pop()
-  return `${groups.map((group) => group.toString(16)).join(':')}::/${length}`
+  let text = groups.length === 0 ? ':' : ''
+  for (const group of groups) text += `${group.toString(16)}:`
+  return `${text}:/${length}`
 }
 
-function parseIpv6(spelling: string): Address | undefined {
-  // The library reads `::1.2.3.4` as mapped, so a dotted tail is turned into groups first.
-  const text = spelling.replace(/%.*/s, '').replace(/(?<=:)[^:]*\.[^:]*$/, (tail) => {
+/** The library reads `::1.2.3.4` as mapped, so a dotted tail is turned into groups first. */
+function withoutDots(text: string): string {
+  return text.replace(/(?<=:)[^:]*\.[^:]*$/, (tail) => {
     const bits = ipv4Bits(tail)
     return bits === NOT_IPV4 ? '?' : `${(bits >>> 16).toString(16)}:${(bits & 0xffff).toString(16)}`
   })
-  if (!text.includes(':') || !ipaddr.IPv6.isValid(text)) return undefined
-  const groups = ipaddr.IPv6.parse(text).parts
-  const bits = groups.reduce((sum, group) => (sum << 16n) | BigInt(group), 0n)
-  if (bits >> 32n === 0xffffn) {
-    const mapped = Number(bits & 0xffffffffn)
-    return new Ipv4Address(mapped, dotted(mapped))
+}
+
+const EIGHT_GROUPS = /^(?:[\da-f]{1,4}:){7}[\da-f]{1,4}$/i
+
+function ipv6Groups(spelling: string): number[] | undefined {
+  if (EIGHT_GROUPS.test(spelling)) return spelling.split(':').map((it) => Number.parseInt(it, 16))
+  const text = spelling.replace(/%.*/s, '')
+  if (!text.includes(':')) return undefined
+  try {
+    return ipaddr.IPv6.parse(text.includes('.') ? withoutDots(text) : text).parts
+  } catch {
+    return undefined
   }
-  const embedded = embeddedIpv4(bits)
-  if (embedded !== undefined) return new Ipv4Address(bits, dotted(embedded), embedded)
-  const site = groups.slice(0, 3)
-  const key = prefixText([...site, (groups[3] as number) & 0xff00], 56)
-  return { bits, embedded, key, subnet: prefixText(site, 48) }
+}
+
+const sixteenBytes = new DataView(new ArrayBuffer(16))
+
+function bitsOf(groups: number[]): bigint {
+  for (let i = 0; i < 8; i++) sixteenBytes.setUint16(2 * i, groups[i] as number)
+  return (sixteenBytes.getBigUint64(0) << 64n) | sixteenBytes.getBigUint64(8)
+}
+
+class Ipv6Address implements Address {
+  readonly bits: bigint
+  readonly key: string
+  readonly embedded = undefined
+
+  constructor(private readonly groups: number[]) {
+    this.bits = bitsOf(groups)
+    this.key = prefixText([...groups.slice(0, 3), (groups[3] as number) & 0xff00], 56)
+  }
+
+  get subnet(): string {
+    return prefixText(this.groups.slice(0, 3), 48)
+  }
+}
+
+function parseIpv6(spelling: string): Address | undefined {
+  const groups = ipv6Groups(spelling)
+  if (groups === undefined) return undefined
+  if (wordAt(groups, 0) === 0 && wordAt(groups, 2) === 0 && wordAt(groups, 4) === 0xffff) {
+    return new Ipv4Address(wordAt(groups, 6), dotted(wordAt(groups, 6)))
+  }
+  const embedded = embeddedIpv4(groups)
+  if (embedded === undefined) return new Ipv6Address(groups)
+  return new Ipv4Address(bitsOf(groups), dotted(embedded), embedded)
 }
 
 const WITH_PORT = /^(?:\[([^\]]+)\]|([\d.]+))(?::(?:\d{1,5}|_[\w.-]+))?$/
