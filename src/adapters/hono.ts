@@ -68,7 +68,7 @@ function refuse(context: Context, reply: Reply): void {
   replaceResponse(context, responseOf(reply, [...headers]))
 }
 
-const LIMIT_HEADER = /^(?:x-)?ratelimit/i
+const LIMIT_HEADER = new RegExp(`^(?:${LIMIT_HEADERS.join('|')})$`, 'i')
 
 /**
  * Adds headers when the head is written, unless the handler or a tighter policy has given its own.
@@ -81,7 +81,7 @@ function addToHead(outgoing: Outgoing, headers: HeaderMap): void {
     if (!isRecord(given)) {
       for (const name in headers) outgoing.setHeader(name, headers[name] as string)
     } else if (!Object.keys(given).some((name) => LIMIT_HEADER.test(name))) {
-      return writeHead.call(outgoing, status, Object.assign(headers, given))
+      return writeHead.call(outgoing, status, Object.assign({}, headers, given))
     }
     return writeHead.call(outgoing, status, ...rest)
   }

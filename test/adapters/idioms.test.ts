@@ -2,6 +2,8 @@
 import 'reflect-metadata'
 import http2 from 'node:http2'
 import { gzipSync } from 'node:zlib'
+import { getRequestListener } from '@hono/node-server'
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
 import { Catch, Controller, Get, HttpException, Module, Req } from '@nestjs/common'
 import { NestFactory } from '@nestjs/core'
 import express from 'express'
@@ -223,6 +225,26 @@ describe('without a client address', () => {
 })
 
 describe('Hono', () => {
+  it.each([
+    ['its own headers', { 'x-ratelimit-remaining-tokens': '7' }, '1'],
+    ['its own limit', { 'x-ratelimit-limit': '7' }, '7'],
+  ])('sends one limit on Node, for a response with %s', async (_, headers, limit) => {
+    const app = new Hono().use(protectHono(oneAMinute()))
+    app.get('/', () => new Response('ok', { headers }))
+    const url = await serve(getRequestListener(app.fetch, { overrideGlobalObjects: false }))
+    expect((await send(url)).headers).toMatchObject({ ...headers, 'x-ratelimit-limit': limit })
+  })
+
+  it("adds headers for a handler that writes Node's response itself", async () => {
+    const app = new Hono().use(protectHono(oneAMinute()))
+    app.get('/', ({ env }) => {
+      env.outgoing.writeHead(200, 'Fine', ['X-Own', '1']).end()
+      return RESPONSE_ALREADY_SENT
+    })
+    const url = await serve(getRequestListener(app.fetch, { overrideGlobalObjects: false }))
+    expect((await send(url)).headers).toMatchObject({ 'x-own': '1', 'x-ratelimit-limit': '1' })
+  })
+
   it("keeps earlier middleware's headers on a refusal", async () => {
     const origin = 'https://app.example'
     const app = new Hono().use(cors({ origin, credentials: true, exposeHeaders: ['X-Own'] }))

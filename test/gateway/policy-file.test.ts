@@ -116,3 +116,10 @@ test.each([
   expect(policy.limiter('api').take('a')).toMatchObject({ limit: 5, windowMs: 60_000 })
   expect(file.settings.listen).toEqual({ host: '127.0.0.1', port: 8080 })
 })
+
+test('reads numbers and flags in quotes, where text would mean nothing', async () => {
+  const rule = { name: '404', limits: { limit: '${LIMIT}', window: '1m' }, shadow: 'true' }
+  const { policy } = await load(JSON.stringify({ rules: [rule], instances: '2' }), { LIMIT: '30' })
+  expect(policy.limiter('404')).toMatchObject({ shadow: true, instances: 2 })
+  expect(policy.limiter('404').peek('k').limit).toBe(30)
+})

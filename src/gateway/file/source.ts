@@ -4,6 +4,7 @@ import {
   isAlias,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -32,6 +33,9 @@ const LARGEST_FILE_MB = 16
 const MOST_ALIASES = 10_000
 /** Ids and secrets that a number would change, such as 007, stay text. */
 const LOSES_DIGITS = /^(?:0\d+|\d{16,})$/
+/** Options that take a number or a flag. JSON and templates put quotes around those too. */
+const NEVER_TEXT =
+  /^(?:cost|limit|burst|queue|concurrent|instances|status|after|maxKeys|refusals|addresses|shadow|exempt|unverified|problem|preserveHost)$/
 const READ_PROBLEMS: Record<string, string> = {
   ENOENT: 'no such file',
   EACCES: 'permission denied',
@@ -109,7 +113,7 @@ export class Source {
   private fillIn(document: Document, variables: Variables): void {
     const anchors = new Set<string | undefined>()
     visit(document, {
-      Node: (_, node) => {
+      Node: (_, node, ancestors) => {
         anchors.add(node.anchor)
         if (isAlias(node) && !anchors.has(node.source)) {
           const problem = 'no anchor has this name; put quotes around text that begins with *'
@@ -118,8 +122,11 @@ export class Source {
         if (!isScalar(node)) return
         if (LOSES_DIGITS.test(node.source ?? '')) node.value = node.source
         if (typeof node.value !== 'string') return
+        const parent = ancestors.at(-1)
+        const isTyped = isPair(parent) && NEVER_TEXT.test(`${parent.key}`)
+        const isQuoted = node.type !== 'PLAIN' || node.tag !== undefined
         try {
-          node.value = variables.fill(node.value, node.type !== 'PLAIN' || node.tag !== undefined)
+          node.value = variables.fill(node.value, isQuoted && !isTyped)
         } catch (error) {
           throw error instanceof MissingVariable
             ? this.errorAt(startOf(node), error.message)

@@ -14,6 +14,30 @@ it('decides as the memory store does', () => expectSameAsMemory(makeStore, { run
 it('decides as the memory store does when the clock steps back', () =>
   expectSameAsMemory(makeStore, { runs: 25, stepsBack: true }))
 
+it('decides a batch of many keys, costs, plans and marks as the memory store does', async () => {
+  const clock = manualClock()
+  const bucket = { algorithm: 'token-bucket', limit: 40, window: '10s' } as const
+  const plans = { one: ['30/min'], two: [bucket, '30/min'], three: ['30/min', bucket, '90/hour'] }
+  const stores = [memoryStore({ clock }), makeStore(clock)]
+  const limiters = stores.map((store) => createLimiter({ name: 'batch', plans, store }))
+  const numbers = fc.sample(fc.noBias(fc.nat(99_999)), 6000)
+  for (let round = 0; round < 40; round++) {
+    // A remembered refusal would be answered ahead of its batch, so each round waits those out.
+    clock.advance(round % 7 === 6 ? 50_000 : 1100)
+    const verb = round % 2 === 0 ? 'block' : 'exempt'
+    if (round > 20) await Promise.all(limiters.map((it) => it[verb](round, { for: '3s' })))
+    const calls = numbers.splice(0, 150).map((n) => {
+      const plan = Object.keys(plans)[((n % 60) + (round >> 4)) % 3]
+      return [n % 60, { plan, cost: round % 3 === 0 ? n % 7 : 1 }] as const
+    })
+    const [expected, actual] = await Promise.all(
+      limiters.map((limiter) => Promise.all(calls.map((call) => limiter.take(...call)))),
+    )
+    expect(actual).toEqual(expected)
+  }
+  await stores[1].close()
+})
+
 it('keeps a log of many pages as the memory store does', async () => {
   const clock = manualClock()
   const limits = { algorithm: 'sliding-log', limit: 1200, window: 700 } as const
