@@ -5,7 +5,7 @@ import type { Emitter } from '../support/emitter.js'
 import { andThen, type MaybePromise } from '../support/maybe-promise.js'
 import { refusalSharer } from './cors.js'
 import type { Objection, PolicyEvents } from './events.js'
-import type { Admission, HeaderMap, Reply, RequestView } from './exchange.js'
+import type { Admission, Reply, RequestView } from './exchange.js'
 import { type HeaderWriter, headerWriter } from './headers.js'
 import type { PolicySettings } from './options.js'
 import type { Rule } from './rule.js'
@@ -46,11 +46,16 @@ export class Answers<Request> {
     this.shareRefusal = refusalSharer(options.cors)
   }
 
+  /**
+   * `askedAt` is when the store was asked. Counted from any later time, a reset that falls on a
+   * whole second would be rounded up to the next.
+   */
   to(
     visit: Visit<Request>,
     rules: readonly Rule<Request>[],
     ruling: Ruling,
     needsHold: boolean,
+    askedAt: number,
   ): MaybePromise<Admission> {
     const work = needsHold ? new HeldWork(ruling, rules) : undefined
     const supersedes = isStacked(visit.request)
@@ -60,10 +65,10 @@ export class Answers<Request> {
     if (!hasSteps && this.events.active) {
       this.events.emit('ruling', { visit, ruling, objections: NO_OBJECTIONS })
     }
-    if (!allowed) return this.overLimit(visit, rules, ruling, supersedes)
+    if (!allowed) return this.overLimit(visit, rules, ruling, supersedes, askedAt)
 
     // An earlier policy that is tighter has already written its headers.
-    const headers = tightest === ruling.decision ? this.headersOf(tightest) : undefined
+    const headers = tightest === ruling.decision ? this.writeHeaders(tightest, askedAt) : undefined
     const decision = tightest ?? ruling.decision
     const { delayMs } = ruling.decision
     const recorder = rules.some(servesStale) ? this.stale.recorderFor(visit) : undefined
@@ -77,20 +82,17 @@ export class Answers<Request> {
     return answered(reply, decision, supersedes)
   }
 
-  private headersOf(decision: Decision): HeaderMap {
-    return this.writeHeaders(decision, this.store.clock.now())
-  }
-
   private overLimit(
     visit: Visit<Request>,
     rules: readonly Rule<Request>[],
     ruling: Ruling,
     supersedes: boolean,
+    askedAt: number,
   ): MaybePromise<Admission> {
     const { request } = visit
     const { refusals } = rules.length === 1 ? (rules[0] as Rule<Request>) : refuserOf(rules, ruling)
     return andThen(this.stack.longest(request, ruling.decision), (decision) => {
-      const headers = this.headersOf(decision)
+      const headers = this.writeHeaders(decision, askedAt)
       const stale = mayBeStale(rules, ruling) ? this.stale.replyTo(visit, headers) : undefined
       if (stale !== undefined) return answered(stale, decision, supersedes)
       const reply = refusals.replyTo(request.native, decision, headers)
@@ -116,7 +118,10 @@ export class Answers<Request> {
         work.follow(result)
         if (result.decision !== undefined && isTighter(result.decision, tightest)) {
           tightest = result.decision
-          Object.assign(result.reply?.headers ?? headers, this.headersOf(tightest))
+          Object.assign(
+            result.reply?.headers ?? headers,
+            this.writeHeaders(tightest, this.store.clock.now()),
+          )
         }
         Object.assign(headers, result.headers)
         if (result.reply === undefined) continue

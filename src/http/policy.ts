@@ -137,8 +137,10 @@ export class Policy<Request = unknown> {
   }
 
   private judge(visit: Visit<Request>, rules: readonly Rule<Request>[]): MaybePromise<Admission> {
+    const askedAt = this.store.clock.now()
     const ruling = rules.length === 1 ? this.ruleAlone(visit, rules[0] as Rule<Request>) : undefined
-    return ruling ? this.answers.to(visit, rules, ruling, false) : this.judgeInFull(visit, rules)
+    if (ruling === undefined) return this.judgeInFull(visit, rules, askedAt)
+    return this.answers.to(visit, rules, ruling, false, askedAt)
   }
 
   /** The commonest case needs no claims: one plain rule, no marks, and nobody to tell details. */
@@ -152,6 +154,7 @@ export class Policy<Request = unknown> {
   private judgeInFull(
     visit: Visit<Request>,
     rules: readonly Rule<Request>[],
+    askedAt: number,
   ): MaybePromise<Admission> {
     const claims: Claim[] = []
     let needsHold = false
@@ -160,7 +163,7 @@ export class Policy<Request = unknown> {
       needsHold ||= rule.needsHold
     }
     const decided = decide(claims, needsHold ? Mode.Reserve : Mode.Take, gatesOfCaller(visit))
-    return andThen(decided, (ruling) => this.answers.to(visit, rules, ruling, needsHold))
+    return andThen(decided, (ruling) => this.answers.to(visit, rules, ruling, needsHold, askedAt))
   }
 
   private delayed(admission: Admission): MaybePromise<Admission> {

@@ -67,10 +67,10 @@ export function meteredFetch<S extends Store, Plan extends string>(
     const request = new FetchRequest(input, init)
     const { method, url, signal, header, text } = request
     signal?.throwIfAborted()
+    const now = limiter.store.clock.now()
     const entry = await meter.admit({ method, path: url.pathname, header, text, claims })
     if ('reply' in entry) {
       const { reply, refused } = entry
-      const now = limiter.store.clock.now()
       if (refused.decision) Object.assign(reply.headers, headersFor(refused.decision, { now }))
       if (isAiSdk(header('user-agent'))) throw aiSdkError(reply, refused.message, url)
       return new Response(reply.body, reply)

@@ -49,7 +49,8 @@ export class DecisionApi {
     if (verb === 'take' && limiter.hasLeases) {
       throw new ConfigError(['rule'], 'it limits concurrency: call reserve, and settle the hold')
     }
-    if (verb !== 'reserve') return this.replyOf(await limiter[verb](key as Key, options))
+    const askedAt = limiter.store.clock.now()
+    if (verb !== 'reserve') return this.replyOf(await limiter[verb](key as Key, options), askedAt)
 
     const {
       granted,
@@ -59,7 +60,7 @@ export class DecisionApi {
       ...decision
     } = await limiter.reserve(key as Key, options)
     const hold = decision.allowed ? this.holds.seal(detach()) : null
-    return this.replyOf(decision, { granted, hold })
+    return this.replyOf(decision, askedAt, { granted, hold })
   }
 
   private limiterOf(name: unknown): Limiter {
@@ -70,9 +71,9 @@ export class DecisionApi {
   }
 
   /** JSON writes `Infinity` as `null`. */
-  private replyOf(decision: Decision, extra: object = {}): Reply {
+  private replyOf(decision: Decision, askedAt: number, extra: object = {}): Reply {
     const isShadow = this.policy.limiter(decision.limiter).shadow
-    const headers = isShadow ? {} : this.writeHeaders(decision, this.policy.store.clock.now())
+    const headers = isShadow ? {} : this.writeHeaders(decision, askedAt)
     return jsonReply(200, Object.assign({}, decision, extra, { headers }))
   }
 
