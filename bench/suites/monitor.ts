@@ -1,13 +1,14 @@
 // What monitoring costs the gateway: the same policy with `monitor: false`, and with everything on.
 import { fileURLToPath } from 'node:url'
 import { load, type Server, startBackend, startPolicy } from '../gateway/programs.js'
-import { interleave, median, medianRatio } from '../support/measure.js'
+import { interleave, median, medianRatio, type Samples } from '../support/measure.js'
 import { figure, printTable } from '../support/report.js'
 
 const WARM_UP_SECONDS = 3
 /** Short turns, so that both sides meet the same spells of a noisy machine. */
 const SECONDS = 1
-const TURNS = 2
+/** Two processes of one program can differ by more than the monitor costs, so several are tried. */
+const PAIRS = 5
 const MANY_ADDRESSES = fileURLToPath(new URL('../monitor/addresses.lua', import.meta.url))
 
 interface Workload {
@@ -26,7 +27,7 @@ const WORKLOADS: Record<string, Workload> = {
   },
 }
 
-async function compare(upstream: string, workload: Workload): Promise<string[]> {
+async function measurePair(upstream: string, workload: Workload): Promise<Samples> {
   const { limits, script, isRefused } = workload
   const monitors = {
     off: false,
@@ -40,19 +41,23 @@ async function compare(upstream: string, workload: Workload): Promise<string[]> 
       gateways.set(name, gateway)
       await load(gateway.url, WARM_UP_SECONDS, script, isRefused)
     }
-    const off: number[] = []
-    const on: number[] = []
-    for (let turn = 0; turn < TURNS; turn++) {
-      const samples = await interleave([...gateways.keys()], (name) =>
-        load((gateways.get(name) as Server).url, SECONDS, script, isRefused),
-      )
-      off.push(...(samples.get('off') ?? []))
-      on.push(...(samples.get('on') ?? []))
-    }
-    return [figure(median(off)), figure(median(on)), `${(100 * medianRatio(on, off)).toFixed(1)}%`]
+    return await interleave([...gateways.keys()], (name) =>
+      load((gateways.get(name) as Server).url, SECONDS, script, isRefused),
+    )
   } finally {
     await Promise.all([...gateways.values()].map((it) => it.stop()))
   }
+}
+
+async function compare(upstream: string, workload: Workload): Promise<string[]> {
+  const off: number[] = []
+  const on: number[] = []
+  for (let pair = 0; pair < PAIRS; pair++) {
+    const samples = await measurePair(upstream, workload)
+    off.push(...(samples.get('off') ?? []))
+    on.push(...(samples.get('on') ?? []))
+  }
+  return [figure(median(off)), figure(median(on)), `${(100 * medianRatio(on, off)).toFixed(1)}%`]
 }
 
 export async function run(): Promise<void> {

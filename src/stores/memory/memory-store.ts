@@ -29,7 +29,7 @@ import { MarkTable } from './mark-table.js'
 import { STATE_FILE_OPTIONS, StateFile, type StateFileOptions } from './state/state-file.js'
 
 export interface MemoryStoreOptions extends StateFileOptions {
-  /** The most counters kept: one for each key and limit. Default 2,000,000, about 110 MB. */
+  /** The most counters kept: one for each key and limit. Default 2,000,000, about 100 MB. */
   maxKeys?: number
   clock?: Clock
 }

@@ -23,28 +23,25 @@ function runCommand(step: Exclude<Step, DecideStep>): void {
 
 /** Makes `count` decisions of one step. Those that `takeDirectly` leaves take the general steps. */
 function runDecisions(step: DecideStep, count: number): void {
-  const firstKey = takeKeys(count * step.keys)
+  const { keys, gates } = step
+  const firstKey = takeKeys(count * keys)
+  const scores = gateScores
   let done = 0
   while (done < count) {
-    const firstGate = gatesTaken + done * step.gates
     if (step.isDirect) {
-      const clear =
-        gateScores === undefined
-          ? count - done
-          : countUnmarked(gateScores, firstGate, step.gates, count - done)
-      done = takeDirectly(step.demands, firstKey + done, firstKey + done + clear) - firstKey
+      let end = count
+      if (scores) end = done + countUnmarked(scores, gatesTaken + done * gates, gates, count - done)
+      done = takeDirectly(step.demands, firstKey + done, firstKey + end) - firstKey
       if (done === count) break
     }
-    if (
-      gateScores === undefined ||
-      !showMark(gateScores, gatesTaken + done * step.gates, step.gates)
-    ) {
+    const isMarked = scores && showMark(scores, gatesTaken + done * gates, gates)
+    if (!isMarked) {
       usedGeneralSteps = true
-      decide(step, firstKey + done * step.keys)
+      decide(step, firstKey + done * keys)
     }
     done += 1
   }
-  gatesTaken += count * step.gates
+  gatesTaken += count * gates
 }
 
 function runSteps(): void {

@@ -66,8 +66,7 @@ export function takeDirectly(
 
       const available = catchUp(algorithm, state, rate, time)
       if (storedId !== id || !fits(rate, available, cost)) {
-        for (const index of $range(answeredBefore, answered - 1))
-          answers[index] = undefined as never
+        while (answered > answeredBefore) answers[--answered] = undefined as never
         return keyNumber - 1
       }
       algorithm.charge(state, cost)
