@@ -45,10 +45,12 @@ describe('serve', () => {
 
   test('says in one line why it cannot start', async () => {
     const taken = new URL(await serve(() => {})).host
-    const cwd = folderWith({ 'p.yaml': 'rules: []' })
+    // Without a monitor, whose default port another program may hold.
+    const unwatched = '{ upstream: "http://127.0.0.1:1", monitor: false, rules: [] }'
+    const cwd = folderWith({ 'p.yaml': 'rules: []', 'q.yaml': unwatched })
     const results = await Promise.all([
       runCommand(['serve', '--limit', '5/mni']),
-      runCommand(['serve', '--listen', taken]),
+      runCommand(['serve', 'q.yaml', '--listen', taken], { cwd }),
       runCommand(['serve', 'p.yaml'], { cwd }),
     ])
     expect(results.map((it) => `${it.code} ${it.stderr}`)).toEqual([
