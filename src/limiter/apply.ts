@@ -47,7 +47,18 @@ export function applyClaims(
     charges: only ? only.charges : joined<LimitCharge>([], claims, (it) => it.charges),
     gates: only && gates.length === 0 ? only.gates : joined(gates, claims, (it) => it.gates),
   })
-  if (!isPromise(outcome)) return verdictsOf(outcome, store, claims, mode, gates)
+  if (isPromise(outcome)) return verdictsLater(outcome, store, claims, mode, gates)
+  return verdictsOf(outcome, store, claims, mode, gates)
+}
+
+/** The verdicts once a shared store has answered, or has failed. */
+export function verdictsLater(
+  outcome: Promise<Outcome>,
+  store: Store,
+  claims: readonly Claim[],
+  mode: Mode,
+  gates: readonly Gate[],
+): Promise<Verdict[]> {
   return outcome.then(
     (answer) => verdictsOf(answer, store, claims, mode, gates),
     (error: unknown) => withoutStore(error, store, claims, mode, gates),
@@ -66,7 +77,7 @@ function joined<T>(
   return items
 }
 
-export function verdictsOf(
+function verdictsOf(
   { readings, mark }: Outcome,
   store: Store,
   claims: readonly Claim[],
@@ -138,7 +149,7 @@ function obeyMark(
   })
 }
 
-export function withoutStore(
+function withoutStore(
   error: unknown,
   store: Store,
   claims: readonly Claim[],

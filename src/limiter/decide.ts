@@ -2,8 +2,8 @@
 import { Mode } from '../algorithms/types.js'
 import { type Gate, ignoreStoreError, type Outcome, type Store } from '../stores/store.js'
 import { allOf, andThen, isPromise, type MaybePromise } from '../support/maybe-promise.js'
-import { applyClaims, bindingDecision, type Verdict, verdictsOf, withoutStore } from './apply.js'
-import type { Claim } from './claim.js'
+import { applyClaims, bindingDecision, type Verdict, verdictsLater } from './apply.js'
+import type { Claim, Claimant } from './claim.js'
 import { type Decision, tighterOf } from './decision.js'
 import { isOwnCount } from './key.js'
 
@@ -40,25 +40,39 @@ export function decide(
   return conclude(verdicts, mode)
 }
 
-/** The decision on one claim. A shared store's allowance takes one promise, not three. */
+/** The decision on one claim. A shared store's usual answer takes one promise, not three. */
 export function decideOne(claim: Claim, mode: Mode): MaybePromise<Decision> {
   const { by, charges, gates } = claim
   const { store } = by
-  if (store.sync || by.shadow) return andThen(decide([claim], mode), decisionOfRuling)
-  return (store.apply({ mode, charges, gates }) as Promise<Outcome>).then(
-    (outcome) => {
-      if (outcome.allowed && !by.events.active) return bindingDecision(claim, outcome.readings)
-      return decisionFrom(verdictsOf(outcome, store, [claim], mode, NO_GATES), mode)
-    },
-    (error: unknown) => decisionFrom(withoutStore(error, store, [claim], mode, NO_GATES), mode),
-  )
+  if (store.submit === undefined || by.shadow) return andThen(decide([claim], mode), decisionIn)
+  return new Promise((resolve) => {
+    store.submit?.({ mode, charges, gates }, (outcome) => {
+      if (isPromise(outcome) || !isFinal(outcome, by)) resolve(concludeOne(outcome, claim, mode))
+      else resolve(bindingDecision(claim, outcome.readings))
+    })
+  })
 }
 
-const decisionOfRuling = (ruling: Ruling): Decision => ruling.decision
+const decisionIn = (ruling: Ruling): Decision => ruling.decision
 
-function decisionFrom(verdicts: MaybePromise<Verdict[]>, mode: Mode): MaybePromise<Decision> {
-  const ruling = andThen(verdicts, (answered) => conclude(answered, mode))
-  return andThen(ruling, decisionOfRuling)
+/** Whether an outcome leaves no mark to obey, no strike to count and nobody to tell. */
+function isFinal({ allowed, mark }: Outcome, { bans, events }: Claimant): boolean {
+  return !events.active && mark === undefined && (allowed || bans === undefined)
+}
+
+async function concludeOne(
+  outcome: MaybePromise<Outcome>,
+  claim: Claim,
+  mode: Mode,
+): Promise<Decision> {
+  const verdicts = await verdictsLater(
+    Promise.resolve(outcome),
+    claim.by.store,
+    [claim],
+    mode,
+    NO_GATES,
+  )
+  return andThen(conclude(verdicts, mode), decisionIn)
 }
 
 function applyApart(

@@ -15,7 +15,7 @@ import {
   type PartSource,
   subjectFor,
 } from './charges.js'
-import type { Claim, Claimant, StoreErrorPolicy } from './claim.js'
+import type { Claim, Claimant, LimitCharge, StoreErrorPolicy } from './claim.js'
 import { decide, decideOne } from './decide.js'
 import { type Decision, decisionOf, remainingOf } from './decision.js'
 import { type LimiterEvents, STORE_EVENTS } from './events.js'
@@ -192,13 +192,15 @@ export class Limiter<S extends Store = Store, PlanName extends string = string>
     const cost = costOf(options)
     const min = options.min === undefined ? cost : wholeNumber(options.min, ['min'], 0, cost)
     const subject = subjectOf(key)
-    const plan = this.planFor(options)
+    const { name, limits } = this.planFor(options)
     const { clock } = this.store
-    const charges = plan.limits.map((limit) =>
-      chargeOf(limitFor(limit, options, clock), subjectFor(limit, key, subject, parts), cost, min),
-    )
+    // Every decision comes through here, and `map` with a closure is measurably slower.
+    const charges = new Array<LimitCharge>(limits.length)
+    for (let i = 0; i < limits.length; i++) {
+      const limit = limitFor(limits[i] as Limit, options, clock)
+      charges[i] = chargeOf(limit, subjectFor(limit, key, subject, parts), cost, min)
+    }
     const gates = gatesOf(this.name, key, subject)
-    const { name } = plan
     return { by: this, key, plan: name, cost, charges, gates, bannable: true, isForRequest: false }
   }
 

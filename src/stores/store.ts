@@ -136,6 +136,11 @@ export interface Store {
    * charge behind one gate of the same subject. Returns nothing if the gate has a mark.
    */
   takeOne?(scope: string, rate: Counter, subject: string, cost: number): Reading | undefined
+  /**
+   * A shortcut that a shared store may offer: `apply` with no promise of its own. It calls `answer`
+   * once, with the outcome or a promise of it, and `answer` must neither throw nor use the store.
+   */
+  submit?(group: Group, answer: (outcome: MaybePromise<Outcome>) => void): void
   /** True if the store knows that it holds no marks, so that no gate needs checking. */
   readonly isUnmarked?: boolean
 }

@@ -2,7 +2,7 @@ import type { Reading } from '../../algorithms/types.js'
 import type { Charge, Group } from '../store.js'
 import type { Keys, Shard } from './keys.js'
 import { type DecideStep, type KeyedDemand, Op, type Request, type Step } from './protocol.js'
-import type { Reply, SharedOutcome } from './reply.js'
+import { type Reply, type SharedOutcome, takenReading } from './reply.js'
 import { canMerge, haveSameCosts, isSameGroup, type Shape, type Shapes } from './steps.js'
 
 /** Small enough that Redis is never held long, and works on one batch while the next fills. */
@@ -136,18 +136,18 @@ export function answerCallers({ callers }: DecisionCall, outcome: SharedOutcome)
   }
   const { charged } = outcome.readings[0] as Reading
   for (let turn = 0; turn < charged; turn++) {
-    const takenLater = charged - 1 - turn
-    const readings = outcome.readings.map(({ available, resetMs }) => {
-      return {
-        available: available + takenLater,
-        resetMs,
-        retryAfterMs: 0,
-        delayMs: 0,
-        charged: 1,
-        stamp: 0,
-      }
-    })
+    const readings = readingsBefore(outcome.readings, charged - 1 - turn)
     callers[turn]?.({ allowed: true, readings, mark: undefined, snapshots: undefined })
   }
   return charged
+}
+
+/** What a taker of one unit read, given the `last` readings and the units taken after it. */
+function readingsBefore(last: readonly Reading[], takenLater: number): Reading[] {
+  const readings = new Array<Reading>(last.length)
+  for (let i = 0; i < last.length; i++) {
+    const { available, resetMs } = last[i] as Reading
+    readings[i] = takenReading(available + takenLater, resetMs, 1)
+  }
+  return readings
 }

@@ -58,10 +58,10 @@ export class Lane {
     this.runner = new ScriptRunner(context.connection, context.timeoutMs)
   }
 
-  decide(group: Group): Promise<SharedOutcome> {
+  decide(group: Group, resolve: Resolve<SharedOutcome>): void {
     const failure = this.context.outage.failureOf(this)
-    if (failure !== undefined) return Promise.reject(failure)
-    return new Promise((resolve) => this.enqueue(group, resolve))
+    if (failure === undefined) this.enqueue(group, resolve)
+    else resolve(Promise.reject(failure))
   }
 
   /** In a batch of its own. */

@@ -21,6 +21,11 @@ export interface SharedOutcome extends Outcome {
   readonly isUnmarked?: boolean
 }
 
+/** The reading of a plain take, which has no delay and no stamp. */
+export function takenReading(available: number, resetMs: number, charged: number): Reading {
+  return { available, resetMs, retryAfterMs: 0, delayMs: 0, charged, stamp: 0 }
+}
+
 export class Reply {
   readonly serverTime: number
   readonly status: Status
@@ -84,9 +89,7 @@ export class Reply {
   }
 
   private taken(charged: number): Reading {
-    const available = this.number()
-    const resetMs = this.number()
-    return { available, resetMs, retryAfterMs: 0, delayMs: 0, charged, stamp: 0 }
+    return takenReading(this.number(), this.number(), charged)
   }
 
   private snapshot({ rate }: Charge): Snapshot {

@@ -18,6 +18,7 @@ import type {
   StoreEvents,
   Target,
 } from '../store.js'
+import type { Resolve } from './batch.js'
 import type { Connection } from './connection.js'
 import { Deadline } from './deadline.js'
 import { Keys, shareKey } from './keys.js'
@@ -97,14 +98,14 @@ export class ScriptStore implements AsyncStore {
   }
 
   apply(group: Group): Promise<Outcome> {
+    return new Promise((resolve) => this.submit(group, resolve))
+  }
+
+  submit(group: Group, answer: Resolve<Outcome>): void {
     const refusal = this.refusals.recall(group)
-    if (refusal !== undefined) return Promise.resolve(refusal)
-    const lane = this.laneOfGroup(group)
-    if (this.lanes.length === 1 || group.charges.every((it) => this.laneOf(it) === lane)) {
-      return lane.decide(group)
-    }
-    const parts = partition(group.charges, (a, b) => this.laneOf(a) === this.laneOf(b))
-    return this.decideInParts(group, parts, (part) => this.laneOfGroup(part).decide(part))
+    if (refusal !== undefined) answer(refusal)
+    else if (this.fitsOneLane(group)) this.laneOfGroup(group).decide(group, answer)
+    else answer(this.decideLaneByLane(group))
   }
 
   adjust(adjustments: readonly Adjustment[]): Promise<Reading[]> {
@@ -150,6 +151,12 @@ export class ScriptStore implements AsyncStore {
     return first === undefined ? (this.lanes[0] as Lane) : this.laneOf(first)
   }
 
+  private fitsOneLane(group: Group): boolean {
+    if (this.lanes.length === 1 || group.charges.length === 1) return true
+    const lane = this.laneOfGroup(group)
+    return group.charges.every((it) => this.laneOf(it) === lane)
+  }
+
   /** Forgets twice, because a refusal that is on its way back may be remembered in between. */
   private change<T>(target: Target, step: Step, readAnswer: (reply: Reply) => T): Promise<T> {
     const lane = this.laneOf(target)
@@ -164,6 +171,13 @@ export class ScriptStore implements AsyncStore {
   private changeMark(which: Gate | string, change: Promise<boolean>): Promise<boolean> {
     this.refusals.forgetGate(which)
     return change.finally(() => this.refusals.forgetGate(which))
+  }
+
+  private decideLaneByLane(group: Group): Promise<SharedOutcome> {
+    const parts = partition(group.charges, (a, b) => this.laneOf(a) === this.laneOf(b))
+    return this.decideInParts(group, parts, (part) => {
+      return new Promise((resolve) => this.laneOfGroup(part).decide(part, resolve))
+    })
   }
 
   private decideKeyByKey(group: Group): Promise<SharedOutcome> {
