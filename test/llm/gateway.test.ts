@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto'
+import { once } from 'node:events'
 import fs from 'node:fs'
+import http from 'node:http'
 import path from 'node:path'
 import { createOpenAI } from '@ai-sdk/openai'
 import Anthropic from '@anthropic-ai/sdk'
 import { generateText } from 'ai'
 import OpenAI from 'openai'
 import { expect, test, vi } from 'vitest'
+import { WebSocket, WebSocketServer } from 'ws'
 import { PolicyFile } from '../../src/gateway/policy-file.js'
 import { memoryStore } from '../../src/index.js'
 import { refusalOf } from '../../src/llm/index.js'
@@ -133,6 +136,56 @@ test('what cannot be metered never reaches the provider', async () => {
   expect(seen).toEqual(['/v1/images/generations {"prompt":"cat"}'])
   expect(await (await post(HELLO)).text()).toBe(answer)
   expect(await left()).toBe(50_000 - 900 - 49)
+})
+
+test('the held key goes in the header that the rule names', async () => {
+  const provider = await providerForTest()
+  const llm = '{ apiKey: providers-key, apiKeyHeader: API-Key }'
+  const { post } = await gatewayTo(provider.url, [`name: a, limits: ${BUDGET}, llm: ${llm}`])
+  await (await post(HELLO)).text()
+  expect(provider.calls[0].headers['api-key']).toBe('providers-key')
+  expect(provider.calls[0].headers).not.toHaveProperty('authorization')
+})
+
+test('a WebSocket with a fixed cost pays it once, under the held key', async () => {
+  const server = http.createServer((_, response) => response.end('{}'))
+  new WebSocketServer({ server }).on('connection', (socket, request) => {
+    socket.send(request.headers.authorization)
+  })
+  const llm = '{ apiKey: providers-key, fixedCosts: { GET /v1/realtime: 30000 } }'
+  const { url, left } = await gatewayTo(await serve(server), [
+    `name: tokens, limits: ${BUDGET}, llm: ${llm}`,
+  ])
+  const headers = { authorization: 'Bearer anns-key' }
+  const connect = () => new WebSocket(`${url.replace('http', 'ws')}/v1/realtime`, { headers })
+  const socket = connect()
+  expect(String(await once(socket, 'message'))).toContain('Bearer providers-key')
+  socket.close()
+  await once(socket, 'close')
+  expect(await left()).toBe(20_000)
+  await expect(once(connect(), 'open')).rejects.toThrow('429')
+})
+
+test('a line that the ledger cannot take is logged, without the caller in clear', async () => {
+  const provider = await providerForTest()
+  const llm = `{ ledger: ${JSON.stringify(path.join(folderWith(), 'missing', 'ledger.jsonl'))} }`
+  const { post, waitFor } = await gatewayTo(provider.url, [
+    `name: tokens, limits: ${BUDGET}, llm: ${llm}`,
+  ])
+  expect((await post(HELLO)).status).toBe(200)
+  const [line] = await waitFor(/not in the ledger.*\n/)
+  expect(line).toMatch(new RegExp(`cost\\W+${provider.billed()}\\b`))
+  expect(line).not.toMatch(/\bann\b/)
+})
+
+test('forward-auth lets nothing past a budget that it cannot meter', async () => {
+  const rules = `rules: [{ name: tokens, match: /v1/*, llm: true, limits: ${BUDGET} }]`
+  const { url } = await startGateway(`decisions: { listen: 0 }\n${rules}`)
+  const ask = async (target: string) => {
+    const headers = { 'x-forwarded-method': 'POST', 'x-forwarded-uri': target }
+    return (await send(url, '/v1/auth', { headers })).status
+  }
+  expect([await ask(CHAT), await ask('/other')]).toEqual([501, 200])
 })
 
 test('every budget that matches is charged, and the strictest sets the cap', async () => {
