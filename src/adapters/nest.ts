@@ -4,6 +4,7 @@ import type { Admission, Reply } from '../http/exchange.js'
 import type { Policy } from '../http/policy.js'
 import { consoleLogger, type Logger, warnOnce } from '../support/logger.js'
 import { andThen, type MaybePromise } from '../support/maybe-promise.js'
+import { quicken } from './shared/express-request.js'
 import { type FastifyLikeReply, FastifyResponse } from './shared/fastify-response.js'
 import type { Decided } from './shared/node-guard.js'
 import { NodeRequest, originalTarget } from './shared/node-request.js'
@@ -40,8 +41,8 @@ function activate(response: NodeResponse, admission: Admission): MaybePromise<bo
   const rest = refusal ? { ...admission, reply: undefined, headers: refusal.headers } : admission
   // The request is over. `false` would make Nest answer it again, with 403.
   if (!response.obey(rest)) return new Promise(() => {})
-  if (refusal) throw exceptionOf(refusal)
-  return true
+  // A rejection, because V8 walks the stack at every `throw`.
+  return refusal ? Promise.reject(exceptionOf(refusal)) : true
 }
 
 function guardOf<Request extends NestRequest>(
@@ -59,6 +60,7 @@ function guardOf<Request extends NestRequest>(
       const native = context.getArgByIndex<Request & { raw?: IncomingMessage }>(0)
       const wrapper = context.getArgByIndex<ServerResponse | FastifyLikeReply>(1)
       const raw = native.raw ?? (native as object as IncomingMessage)
+      if (native.raw === undefined) quicken(raw)
       const response =
         'hijack' in wrapper ? new FastifyResponse(wrapper) : new NodeResponse(wrapper)
       const request = new NodeRequest(native, raw, wrapper, originalTarget(raw))
