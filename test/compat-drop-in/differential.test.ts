@@ -162,7 +162,9 @@ it('answers random traffic alike', async () => {
     await expectSame(() => ({ limit, windowMs, standardHeaders: 'draft-8' }), requests)
   }
   const windows = fc.integer({ min: 1, max: 4000 })
-  await fc.assert(fc.asyncProperty(traffic, fc.nat(4), windows, same), { numRuns: 8 })
+  const shortestWindow = [[...ADDRESSES, ...ADDRESSES].map((it) => [0, it]), 1, 1]
+  const settings = { numRuns: 9, examples: [shortestWindow] }
+  await fc.assert(fc.asyncProperty(traffic, fc.nat(4), windows, same), settings)
 })
 
 it('makes the same address keys', () => {

@@ -4,9 +4,9 @@ import { send, serve } from '../support/net.js'
 
 export const START = Date.UTC(2027, 0, 1, 0, 0, 7, 300)
 
-/** Stops `Date` until the test ends. Both packages read the time from it. */
+/** Stops `Date` until the test ends, and the interval at which the original forgets its counts. */
 export function stopTime() {
-  vi.useFakeTimers({ toFake: ['Date'], now: START })
+  vi.useFakeTimers({ toFake: ['Date', 'setInterval', 'clearInterval'], now: START })
   onTestFinished(() => void vi.useRealTimers())
   return (ms) => vi.setSystemTime(Date.now() + ms)
 }
