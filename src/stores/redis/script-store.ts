@@ -103,9 +103,16 @@ export class ScriptStore implements AsyncStore {
 
   submit(group: Group, answer: Resolve<Outcome>): void {
     const refusal = this.refusals.recall(group)
-    if (refusal !== undefined) answer(refusal)
-    else if (this.fitsOneLane(group)) this.laneOfGroup(group).decide(group, answer)
-    else answer(this.decideLaneByLane(group))
+    if (refusal !== undefined) {
+      answer(refusal)
+      return
+    }
+    const lane = this.laneOfGroup(group)
+    if (this.lanes.length === 1 || group.charges.every((it) => this.laneOf(it) === lane)) {
+      lane.decide(group, answer)
+    } else {
+      answer(this.decideLaneByLane(group))
+    }
   }
 
   adjust(adjustments: readonly Adjustment[]): Promise<Reading[]> {
@@ -149,12 +156,6 @@ export class ScriptStore implements AsyncStore {
   private laneOfGroup({ charges, gates }: Group): Lane {
     const first = charges[0] ?? gates[0]
     return first === undefined ? (this.lanes[0] as Lane) : this.laneOf(first)
-  }
-
-  private fitsOneLane(group: Group): boolean {
-    if (this.lanes.length === 1 || group.charges.length === 1) return true
-    const lane = this.laneOfGroup(group)
-    return group.charges.every((it) => this.laneOf(it) === lane)
   }
 
   /** Forgets twice, because a refusal that is on its way back may be remembered in between. */
